@@ -1,0 +1,60 @@
+"""Between Arrow and NumPy through their buffers: Arrow's own converters would import pandas."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import pyarrow as pa
+
+
+def strings(values: Sequence[str]) -> pa.Array:
+    """An Arrow array of the strings."""
+    encoded = [value.encode(errors="backslashreplace") for value in values]
+    offsets = np.zeros(len(encoded) + 1, np.int32)
+    np.cumsum(np.fromiter(map(len, encoded), np.int32, len(encoded)), out=offsets[1:])
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
+    return pa.Array.from_buffers(pa.string(), len(encoded), buffers)
+
+
+def take(array: pa.Array, index: np.ndarray) -> pa.Array:
+    """The values at the given places."""
+    buffers = [None, pa.py_buffer(np.ascontiguousarray(index, np.int64))]
+    return array.take(pa.Array.from_buffers(pa.int64(), len(index), buffers))
+
+
+def values(array: pa.Array, dtype: type, null: float) -> np.ndarray:
+    """A fixed-width array's values, with `null` where there is none."""
+    validity, data = array.buffers()
+    part = slice(array.offset, array.offset + len(array))
+    found: np.ndarray = np.frombuffer(data or b"", dtype, part.stop)[part]
+    if not array.null_count:
+        return found
+    return np.where(
+        np.unpackbits(np.frombuffer(validity, np.uint8), bitorder="little")[part], found, null
+    )
+
+
+def text_buffers(array: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    """A string array's offsets and bytes, read-only so that one compiled kernel serves all."""
+    _, offsets, data = array.buffers()
+    parts = (
+        np.frombuffer(offsets, np.int32, len(array) + 1, 4 * array.offset),
+        np.frombuffer(data or b"", np.uint8),
+    )
+    for part in parts:
+        part.flags.writeable = False
+    return parts
+
+
+def distinct(array: pa.Array) -> tuple[list[str], np.ndarray]:
+    """The different values as text, and which one each row has. Null is the empty string."""
+    encoded = array.dictionary_encode()
+    texts = [str(value).strip() for value in encoded.dictionary.to_pylist()]
+    return [*texts, ""], values(encoded.indices, np.int32, len(texts))
+
+
+def translate(array: pa.Array, meaning: Callable[[str], float]) -> np.ndarray:
+    """Apply a function to a column, calling it once for each different value."""
+    texts, index = distinct(array)
+    return np.array([meaning(text) for text in texts])[index]

@@ -1,0 +1,115 @@
+"""Suricata's flow events, translated into what Zeek would have logged."""
+
+from __future__ import annotations
+
+import numpy as np
+import pyarrow as pa
+
+from nids_plugin.flows import ICMP, ICMP6, ROW, STATE, TCP, UDP, Flows
+from nids_plugin.readers import arrays
+from nids_plugin.readers.columns import Columns
+from nids_plugin.readers.zeek import protocol
+
+_COUNTS = ("pkts_toserver", "bytes_toserver", "pkts_toclient", "bytes_toclient")
+SCHEMA = pa.schema(
+    {
+        **dict.fromkeys(("event_type", "src_ip", "dest_ip", "proto"), pa.string()),
+        **dict.fromkeys(("src_port", "dest_port", "icmp_type", "icmp_code"), pa.float64()),
+        "flow_id": pa.uint64(),
+        "vlan": pa.list_(pa.float64()),
+        "flow": pa.struct(
+            {**dict.fromkeys(_COUNTS, pa.float64()), "start": pa.string(), "end": pa.string()}
+        ),
+        "tcp": pa.struct({"tcp_flags_ts": pa.string(), "tcp_flags_tc": pa.string()}),
+    }
+)
+REQUIRED = tuple(f"flow_{name}" for name in _COUNTS)
+
+ETHERNET_HEADER, VLAN_TAG, IP_HEADER = 14, 4, 20
+FIN, SYN, RST, ACK = 0x01, 0x02, 0x04, 0x10
+# In the responder's port Zeek logs the type of an ICMP message's counterpart, or else its code.
+_ICMP_PAIRS = {
+    ICMP: ((8, 0), (10, 9), (13, 14), (15, 16), (17, 18)),
+    ICMP6: ((128, 129), (130, 131), (133, 134), (135, 136), (139, 140), (144, 145)),
+}
+
+
+def to_flows(columns: Columns) -> Flows:
+    """The good rows among flow events."""
+    rows = np.zeros(len(columns), ROW)
+    rows["ts"] = columns.time("flow_start")  # `timestamp` is when the event was written
+    rows["duration"] = np.maximum(columns.time("flow_end") - rows["ts"], 0).round(6)
+    rows["proto"] = columns.coded("proto", protocol)
+    framing = ETHERNET_HEADER + VLAN_TAG * _vlan_tags(columns)
+    for side, role, way in (("src", "src", "toserver"), ("dst", "dest", "toclient")):
+        rows[f"{side}_hi"], rows[f"{side}_lo"] = columns.address(f"{role}_ip")
+        rows[f"{side}_port"] = columns.number(f"{role}_port", high=65535)
+        rows[f"{side}_packets"] = packets = columns.number(f"flow_pkts_{way}")
+        frames = columns.number(f"flow_bytes_{way}")
+        rows[f"{side}_bytes"] = np.maximum(frames - framing * packets, IP_HEADER * packets)
+    _set_icmp_ports(rows, columns)
+
+    sent, answered = rows["src_packets"] > 0, rows["dst_packets"] > 0
+    udp = np.where(answered, np.where(sent, STATE["SF"], STATE["SHR"]), STATE["S0"])
+    tcp = _TCP_STATES[
+        columns.coded("tcp_tcp_flags_ts", _flags), columns.coded("tcp_tcp_flags_tc", _flags)
+    ]
+    rows["state"] = np.select(
+        [rows["proto"] == TCP, rows["proto"] == UDP], [tcp, udp], STATE["OTH"]
+    )
+    return columns.good(Flows(rows, columns.text("flow_id")))
+
+
+def _vlan_tags(columns: Columns) -> np.ndarray:
+    tags = columns.found.get("vlan")
+    if tags is not None and pa.types.is_list(tags.type):
+        return arrays.values(tags.value_lengths(), np.int32, 0)
+    return columns.coded("vlan", lambda text: text.count(",") + 1 if text.strip("[]") else 0)
+
+
+def _set_icmp_ports(rows: np.ndarray, columns: Columns) -> None:
+    kind, code = columns.number("icmp_type", high=255), columns.number("icmp_code", high=255)
+    for proto, pairs in _ICMP_PAIRS.items():
+        index = np.flatnonzero(rows["proto"] == proto)
+        if len(index):
+            kinds, ports = kind[index], code[index]
+            for one, other in pairs:
+                ports[kinds == one], ports[kinds == other] = other, one
+            rows["src_port"][index], rows["dst_port"][index] = kinds, ports
+
+
+def _flags(text: str) -> int:
+    try:
+        return int(text, 16) & (FIN | SYN | RST | ACK)
+    except ValueError:
+        return 0
+
+
+def _tcp_state(orig: int, resp: int) -> str:
+    """Zeek's state for a connection in which each side sent these flags."""
+    if orig & SYN and not resp & SYN:
+        if resp & RST:
+            return "REJ"
+        if orig & RST:
+            return "RSTOS0"
+        if orig & FIN:
+            return "SH"
+        return "OTH" if resp or orig & ACK else "S0"
+    if orig & resp & FIN:
+        return "SF"
+    if not orig:
+        return "RSTRH" if resp & RST else "SHR" if resp & FIN else "OTH"
+    if resp & RST:
+        return "RSTR"
+    if orig & RST:
+        return "RSTO" if resp else "RSTOS0"
+    if not resp:
+        return "SH" if orig & FIN else "OTH"
+    if not orig & SYN:
+        return "OTH"
+    return "S2" if orig & FIN else "S3" if resp & FIN else "S1"
+
+
+_TCP_STATES = np.array(
+    [[STATE[_tcp_state(orig, resp)] for resp in range(32)] for orig in range(32)]
+)

@@ -1,0 +1,100 @@
+"""The bytes of a file or of stdin, whatever they were compressed with."""
+
+from __future__ import annotations
+
+import bz2
+import gzip
+import io
+import lzma
+import sys
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from nids_plugin.errors import NidsError
+
+STDIN = Path("-")
+BLOCK = 4 << 20
+
+_UNPACKERS: dict[bytes, Callable[[Any], Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZh": bz2.open,
+    b"\xfd7zXZ": lzma.open,
+    b"\x28\xb5\x2f\xfd": lambda file: pa.CompressedInputStream(file, "zstd"),
+    b"\x04\x22\x4d\x18": lambda file: pa.CompressedInputStream(file, "lz4"),
+}
+_CAPTURES = (
+    b"\xd4\xc3\xb2\xa1", b"\xa1\xb2\xc3\xd4", b"\x4d\x3c\xb2\xa1", b"\xa1\xb2\x3c\x4d", b"\n\r\r\n",
+)  # fmt: skip
+
+
+class Damaged(Exception):
+    """Compressed data broke off. All that came before the break has been given."""
+
+
+def display_name(path: Path) -> str:
+    return "stdin" if path == STDIN else str(path)
+
+
+class _Counted(io.RawIOBase):
+    """Tells how many bytes each read took from the file."""
+
+    def __init__(self, file: Any, progress: Callable[[int], object] | None) -> None:
+        self._file, self._progress = file, progress
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        count = self._file.readinto(buffer)
+        if self._progress:
+            self._progress(count)
+        return count
+
+
+def blocks(
+    path: Path, progress: Callable[[int], object] | None = None, size: int = BLOCK
+) -> Iterator[bytes]:
+    """The unpacked content in blocks of about `size`. `progress` gets each step in stored bytes."""
+    with ExitStack() as stack:
+        try:
+            file = sys.stdin.buffer if path == STDIN else stack.enter_context(path.open("rb"))
+        except OSError as error:
+            raise NidsError(f"{path}: {error.strerror}") from None
+        stored = io.BufferedReader(_Counted(file, progress), 1 << 16)
+        start = stored.peek(8)
+        unpack = next((way for magic, way in _UNPACKERS.items() if start.startswith(magic)), None)
+        stream = stack.enter_context(unpack(stored)) if unpack else stored
+        # Small steps, because a step that meets damage gives nothing.
+        step = min(size, 1 << 16) if unpack else size
+        first, ended = True, False
+        while not ended:
+            parts, length, damage = [], 0, None
+            try:
+                while length < size and (part := stream.read1(step)):
+                    parts.append(part)
+                    length += len(part)
+            except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:
+                damage = Damaged(f"the file is cut short or damaged ({error})")
+            block, ended = b"".join(parts), length < size
+            if first:
+                _refuse_other_files(display_name(path), block)
+            first = False
+            yield block
+            if damage:
+                raise damage
+
+
+def _refuse_other_files(name: str, start: bytes) -> None:
+    if start.startswith(_CAPTURES):
+        raise NidsError(
+            f"{name}: this is a packet capture; run `zeek -r` on it and give the conn.log"
+        )
+    if start.startswith((b"PK\x03\x04", b"7z\xbc\xaf")) or start[257:262] == b"ustar":
+        raise NidsError(f"{name}: this is an archive or a workbook; give the logs in it as text")
+    if start.startswith((b"\xff\xfe", b"\xfe\xff")):
+        raise NidsError(f"{name}: this is UTF-16 text; save it as UTF-8")

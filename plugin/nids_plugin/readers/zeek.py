@@ -1,0 +1,106 @@
+"""What the columns of Zeek's conn.log, and of our flow.log, mean."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+import numpy as np
+import pyarrow as pa
+
+from nids_plugin.errors import NidsError
+from nids_plugin.flows import ICMP, ICMP6, LOCAL, REMOTE, ROW, STATE, TCP, UDP, UNSTATED, Flows
+from nids_plugin.readers import arrays, spellings
+from nids_plugin.readers.columns import LAST_TIME, Columns
+
+COUNTS = {
+    "src_packets": "orig_pkts",
+    "src_bytes": "orig_ip_bytes",
+    "dst_packets": "resp_pkts",
+    "dst_bytes": "resp_ip_bytes",
+}
+ENDPOINTS = ("id_orig_h", "id_orig_p", "id_resp_h", "id_resp_p")
+REQUIRED = ("ts", *ENDPOINTS, "proto", "duration", "conn_state", *COUNTS.values())
+NUMBERS = ("ts", "id_orig_p", "id_resp_p", "duration", "ip_proto", *COUNTS.values())
+FLAGS = ("local_orig", "local_resp")
+TEXTS = ("uid", "id_orig_h", "id_resp_h", "proto", "conn_state", "history")
+LABELS = ("label", "detailed_label", "detailedlabel")
+# Where shippers that merge Zeek's logs into one stream name each row's log.
+STREAMS = ("_path", "@stream")
+PATHS = ("conn", "flow")
+
+_PROTOCOLS = {
+    "tcp": TCP, "udp": UDP, "icmp": ICMP, "icmp6": ICMP6, "ipv6-icmp": ICMP6, "icmpv6": ICMP6,
+    "gre": 47, "esp": 50, "sctp": 132,
+}  # fmt: skip
+_SIDES = {"t": LOCAL, "true": LOCAL, "1": LOCAL, "f": REMOTE, "false": REMOTE, "0": REMOTE}
+
+
+def measure_fields(names: Collection[str]) -> tuple[str, ...]:
+    """The further columns to read if these are a flow.log's; otherwise none."""
+    return ()
+
+
+def require(names: Collection[str], needed: Collection[str], path: str = "") -> None:
+    """Refuse a log that lacks columns, saying which, or which other log it is."""
+    missing = [name.replace("id_", "id.") for name in needed if name not in names]
+    if missing and path and not path.startswith(PATHS):
+        raise NidsError(f"this is Zeek's {path[:40]} log; give its conn.log")
+    if "conn_state" in missing and len(missing) > 4:
+        raise NidsError(f"not a conn.log: it has no {', '.join(missing)}")
+    if missing:
+        raise NidsError(f"missing column{'s' * (len(missing) > 1)}: {', '.join(missing)}")
+
+
+def protocol(name: str) -> int:
+    """The IP protocol number for a name or a number; 0 if unknown."""
+    if name.isdecimal() and len(name) <= 3 and int(name) < 256:
+        return int(name)
+    return _PROTOCOLS.get(name.lower(), 0)
+
+
+def to_flows(columns: Columns, labels: bool) -> Flows:
+    """The good rows of a Zeek log."""
+    rows = np.zeros(len(columns), ROW)
+    rows["ts"] = columns.time("ts")
+    for side, role in (("src", "orig"), ("dst", "resp")):
+        rows[f"{side}_hi"], rows[f"{side}_lo"] = columns.address(f"id_{role}_h")
+        rows[f"{side}_port"] = columns.number(f"id_{role}_p", high=65535)
+        rows[f"{side}_local"] = columns.coded(f"local_{role}", _side)
+    # A clock that was set back gives a negative duration.
+    duration = columns.number("duration", -LAST_TIME, LAST_TIME, spellings.seconds)
+    rows["duration"] = np.maximum(duration, 0)
+    for ours, theirs in COUNTS.items():
+        rows[ours] = columns.number(theirs)
+
+    state = columns.coded("conn_state", lambda name: STATE.get(name.upper(), -1))
+    columns.reject(state < 0, "conn_state", "one of Zeek's states")
+    rows["state"] = state
+    proto = columns.coded("proto", protocol)
+    if "ip_proto" in columns.found:
+        stated = columns.number("ip_proto", high=65535)  # 65535 stands for unknown
+        proto = np.where((proto == 0) & (stated < 256), stated, proto)
+    rows["proto"] = np.where((proto == ICMP) & (rows["dst_hi"] != 0), ICMP6, proto)
+    rows["bad_checksum"] = columns.coded("history", lambda history: "c" in history.lower())
+
+    return columns.good(Flows(rows, columns.text("uid"), {}, _labels(columns) if labels else None))
+
+
+def _side(flag: str) -> int:
+    return _SIDES.get(flag.lower(), UNSTATED)
+
+
+def _labels(columns: Columns) -> pa.Array:
+    """Lower-case labels. The Stratosphere data sets' 'malicious' is followed by its detail."""
+    names, name_index = arrays.distinct(columns.text("label"))
+    detail = next((name for name in LABELS[1:] if name in columns.found), LABELS[1])
+    details, detail_index = arrays.distinct(columns.text(detail))
+    pairs, index = np.unique(
+        name_index.astype(np.int64) * len(details) + detail_index, return_inverse=True
+    )
+    texts = []
+    for pair in pairs.tolist():
+        words = names[pair // len(details)].lower().split()
+        if words[:1] == ["malicious"]:
+            words += details[pair % len(details)].lower().split()
+        texts.append(" ".join(word for word in words if word not in ("-", "(empty)")) or "unknown")
+    return arrays.take(arrays.strings(texts), index)

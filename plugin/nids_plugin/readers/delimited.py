@@ -67,7 +67,7 @@ class Delimited:
             names, types = said["names"], []
         self._all = [plain_name(name) for name in names]
         path = "".join(said.get("path", ()))
-        zeek.require(self._all, zeek.REQUIRED + ("label",) * labels, path)
+        zeek.require(self._all, zeek.required(self._all, labels), path)
         numbers = zeek.NUMBERS + zeek.measure_fields(self._all)
         wanted = numbers + zeek.TEXTS + zeek.FLAGS + zeek.LABELS * labels
         self.names = [name for name in wanted if name in self._all]

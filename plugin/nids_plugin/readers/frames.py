@@ -22,7 +22,7 @@ def from_frame(frame: pd.DataFrame, *, labels: bool = False) -> Flows:
     for name in filter(None, frame.index.names):  # zat makes ts the index
         series.setdefault(plain_name(str(name)), frame.index.get_level_values(name).to_series())
     # A frame made from JSON has no duration if no row had one.
-    needed = [name for name in zeek.REQUIRED + ("label",) * labels if name != "duration"]
+    needed = [name for name in zeek.required(series, labels) if name != "duration"]
     zeek.require(series, needed)
     wanted = zeek.NUMBERS + zeek.TEXTS + zeek.FLAGS + zeek.LABELS + zeek.measure_fields(series)
     found = {name: _array(series[name], name in zeek.FLAGS) for name in wanted if name in series}

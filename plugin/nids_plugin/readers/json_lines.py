@@ -83,8 +83,9 @@ class ZeekJson(_JsonLines):
         self._labels = labels
         self._stream = next((name for name in zeek.STREAMS if name in flat), None)
         self._other_log = ""
-        if not self._stream and "conn_state" not in flat:
-            zeek.require(flat, [name for name in zeek.REQUIRED if name != "duration"])
+        needed = [name for name in zeek.required(flat, labels) if name != "duration"]
+        if not self._stream and "conn_state" not in flat and not zeek.measure_fields(flat):
+            zeek.require(flat, needed)
         types = {
             **dict.fromkeys(zeek.NUMBERS + zeek.measure_fields(flat), pa.float64()),
             **dict.fromkeys(zeek.FLAGS, pa.bool_()),
@@ -95,7 +96,7 @@ class ZeekJson(_JsonLines):
         keys = {plain_name(key): key for key in first}
         self._lower_case = "ts" in first
         schema = pa.schema({keys.get(name, name): kind for name, kind in types.items()})
-        super().__init__(schema, ("proto", *zeek.COUNTS.values(), *("label",) * labels))
+        super().__init__(schema, tuple(needed))
 
     def table(self, block: bytes) -> pa.Table | None:
         table = super().table(block) if self._lower_case else None
@@ -117,7 +118,7 @@ class ZeekJson(_JsonLines):
 
     def finish(self) -> None:
         if not self._rows and self._other_log:
-            zeek.require((), zeek.REQUIRED, self._other_log)
+            zeek.require((), zeek.required((), False), self._other_log)
         super().finish()
 
 

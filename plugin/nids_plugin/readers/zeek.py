@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection
 
 import numpy as np
 import pyarrow as pa
 
+from nids_plugin import cicflowmeter
 from nids_plugin.errors import NidsError
 from nids_plugin.flows import ICMP, ICMP6, LOCAL, REMOTE, ROW, STATE, TCP, UDP, UNSTATED, Flows
 from nids_plugin.readers import arrays, spellings
-from nids_plugin.readers.columns import LAST_TIME, Columns
+from nids_plugin.readers.columns import LAST_TIME, Columns, plain_name
 
 COUNTS = {
     "src_packets": "orig_pkts",
@@ -19,7 +21,6 @@ COUNTS = {
     "dst_bytes": "resp_ip_bytes",
 }
 ENDPOINTS = ("id_orig_h", "id_orig_p", "id_resp_h", "id_resp_p")
-REQUIRED = ("ts", *ENDPOINTS, "proto", "duration", "conn_state", *COUNTS.values())
 NUMBERS = ("ts", "id_orig_p", "id_resp_p", "duration", "ip_proto", *COUNTS.values())
 FLAGS = ("local_orig", "local_resp")
 TEXTS = ("uid", "id_orig_h", "id_resp_h", "proto", "conn_state", "history")
@@ -27,6 +28,7 @@ LABELS = ("label", "detailed_label", "detailedlabel")
 # Where shippers that merge Zeek's logs into one stream name each row's log.
 STREAMS = ("_path", "@stream")
 PATHS = ("conn", "flow")
+_SUMS = {plain_name(name): name for name in cicflowmeter.SUMS}
 
 _PROTOCOLS = {
     "tcp": TCP, "udp": UDP, "icmp": ICMP, "icmp6": ICMP6, "ipv6-icmp": ICMP6, "icmpv6": ICMP6,
@@ -37,12 +39,18 @@ _SIDES = {"t": LOCAL, "true": LOCAL, "1": LOCAL, "f": REMOTE, "false": REMOTE, "
 
 def measure_fields(names: Collection[str]) -> tuple[str, ...]:
     """The further columns to read if these are a flow.log's; otherwise none."""
-    return ()
+    return tuple(_SUMS) if "fwd_packets" in names else ()
+
+
+def required(names: Collection[str], labels: bool) -> tuple[str, ...]:
+    """The columns that a log with these names has to have."""
+    sizes = measure_fields(names) or ("duration", "conn_state", *COUNTS.values())
+    return ("ts", *ENDPOINTS, "proto", *sizes, *("label",) * labels)
 
 
 def require(names: Collection[str], needed: Collection[str], path: str = "") -> None:
     """Refuse a log that lacks columns, saying which, or which other log it is."""
-    missing = [name.replace("id_", "id.") for name in needed if name not in names]
+    missing = [re.sub("^id_", "id.", _SUMS.get(name, name)) for name in needed if name not in names]
     if missing and path and not path.startswith(PATHS):
         raise NidsError(f"this is Zeek's {path[:40]} log; give its conn.log")
     if "conn_state" in missing and len(missing) > 4:
@@ -66,6 +74,26 @@ def to_flows(columns: Columns, labels: bool) -> Flows:
         rows[f"{side}_hi"], rows[f"{side}_lo"] = columns.address(f"id_{role}_h")
         rows[f"{side}_port"] = columns.number(f"id_{role}_p", high=65535)
         rows[f"{side}_local"] = columns.coded(f"local_{role}", _side)
+    proto = columns.coded("proto", protocol)
+    if "ip_proto" in columns.found:
+        stated = columns.number("ip_proto", high=65535)  # 65535 stands for unknown
+        proto = np.where((proto == 0) & (stated < 256), stated, proto)
+    rows["proto"] = np.where((proto == ICMP) & (rows["dst_hi"] != 0), ICMP6, proto)
+    rows["bad_checksum"] = columns.coded("history", lambda history: "c" in history.lower())
+
+    measures = {}
+    if measure_fields(columns.found):
+        sums = {
+            _SUMS[name]: columns.number(name, -(2**62), 2**62).astype(np.int64) for name in _SUMS
+        }
+        measures = cicflowmeter.complete(rows, sums)
+    else:
+        _set_sizes_and_state(rows, columns)
+    label = _labels(columns) if labels else None
+    return columns.good(Flows(rows, columns.text("uid"), measures, label))
+
+
+def _set_sizes_and_state(rows: np.ndarray, columns: Columns) -> None:
     # A clock that was set back gives a negative duration.
     duration = columns.number("duration", -LAST_TIME, LAST_TIME, spellings.seconds)
     rows["duration"] = np.maximum(duration, 0)
@@ -75,14 +103,6 @@ def to_flows(columns: Columns, labels: bool) -> Flows:
     state = columns.coded("conn_state", lambda name: STATE.get(name.upper(), -1))
     columns.reject(state < 0, "conn_state", "one of Zeek's states")
     rows["state"] = state
-    proto = columns.coded("proto", protocol)
-    if "ip_proto" in columns.found:
-        stated = columns.number("ip_proto", high=65535)  # 65535 stands for unknown
-        proto = np.where((proto == 0) & (stated < 256), stated, proto)
-    rows["proto"] = np.where((proto == ICMP) & (rows["dst_hi"] != 0), ICMP6, proto)
-    rows["bad_checksum"] = columns.coded("history", lambda history: "c" in history.lower())
-
-    return columns.good(Flows(rows, columns.text("uid"), {}, _labels(columns) if labels else None))
 
 
 def _side(flag: str) -> int:

@@ -245,7 +245,7 @@ def table(flows: Flows) -> Columns:
     """The flows of a flow.log as CICFlowMeter prints them."""
     rows, flipped = flows.rows, flows.measures[REVERSED] > 0
     has_ports = np.isin(rows["proto"], (TCP, UDP))
-    columns = {}
+    columns: Columns = {}
     for name, end, other in (("Src", "src", "dst"), ("Dst", "dst", "src")):
         hi, lo, port = (
             np.where(flipped, rows[f"{other}_{x}"], rows[f"{end}_{x}"])

@@ -16,6 +16,7 @@ import numpy as np
 
 from nids_plugin.errors import NidsError
 from nids_plugin.notices import BENIGN
+from nids_plugin.shipped import MODELS
 from nids_plugin.trees import Trees
 from nids_plugin.windows import SIDE, STAGE1
 
@@ -111,9 +112,7 @@ def bundle_path(model: str | Path) -> Path:
     """The folder of a shipped model's name, or the folder given."""
     if not isinstance(model, str) or model not in SHIPPED:
         return Path(model)
-    package = Path(__file__).parent
-    in_wheel = package / "models" / model
-    return in_wheel if in_wheel.is_dir() else package.parents[1] / "models" / model
+    return MODELS / model
 
 
 def load_bundle(model: str | Path = "conn") -> Bundle:

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 from numba import njit
 
 _DOT, _COLON, _SPACE = ord("."), ord(":"), ord(" ")
+_signed: Callable[[Any], Any] = np.int64
 
 
 @njit(cache=True, nogil=True)
@@ -13,7 +17,7 @@ def _dotted(text: np.ndarray, start: int, end: int) -> int:
     """The value of a.b.c.d, or -1."""
     value = octet = digits = dots = 0
     for at in range(start, end):
-        char = np.int64(text[at])
+        char = _signed(text[at])
         if 48 <= char <= 57 and (digits == 0 or octet > 0):  # 010 could be octal or decimal
             octet = octet * 10 + char - 48
             digits += 1
@@ -37,7 +41,7 @@ def _groups(text: np.ndarray, at: int, end: int, groups: np.ndarray) -> bool:
     while at < end:
         start, value = at, 0
         while at < end and at - start < 4:
-            char = np.int64(text[at])
+            char = _signed(text[at])
             if 48 <= char <= 57:
                 value = value << 4 | char - 48
             elif 97 <= char | 32 <= 102:
@@ -77,7 +81,7 @@ def parse_addresses(
     """Parse each string into int64 `hi` and `lo`, and set `bad` where it is no address."""
     groups = np.empty(8, np.int64)
     for row in range(len(bad)):
-        start, end = np.int64(offsets[row]), np.int64(offsets[row + 1])
+        start, end = _signed(offsets[row]), _signed(offsets[row + 1])
         while start < end and text[start] == _SPACE:
             start += 1
         while start < end and text[end - 1] == _SPACE:

@@ -8,6 +8,7 @@ import tempfile
 from functools import lru_cache
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 from zat.utils.field_info import get_field_info
@@ -117,7 +118,7 @@ class Delimited:
         # A spreadsheet saves an empty row as separators alone.
         if not columns.found["id_orig_h"].null_count:
             return columns
-        return columns.where(sum(columns.coded(name, bool) for name in self.names) > 0)
+        return columns.where(np.any([columns.coded(name, bool) for name in self.names], axis=0))
 
     def flows(self, columns: Columns) -> Flows:
         return zeek.to_flows(columns, self._labels)

@@ -25,7 +25,7 @@ SCHEMA = pa.schema(
 )
 REQUIRED = tuple(f"flow_{name}" for name in _COUNTS)
 
-ETHERNET_HEADER, VLAN_TAG, IP_HEADER = 14, 4, 20
+ETHERNET_HEADER, VLAN_TAG = 14, 4
 FIN, SYN, RST, ACK = 0x01, 0x02, 0x04, 0x10
 # In the responder's port Zeek logs the type of an ICMP message's counterpart, or else its code.
 _ICMP_PAIRS = {
@@ -46,7 +46,7 @@ def to_flows(columns: Columns) -> Flows:
         rows[f"{side}_port"] = columns.number(f"{role}_port", high=65535)
         rows[f"{side}_packets"] = packets = columns.number(f"flow_pkts_{way}")
         frames = columns.number(f"flow_bytes_{way}")
-        rows[f"{side}_bytes"] = np.maximum(frames - framing * packets, IP_HEADER * packets)
+        rows[f"{side}_bytes"] = np.maximum(frames - framing * packets, 0)
     _set_icmp_ports(rows, columns)
 
     sent, answered = rows["src_packets"] > 0, rows["dst_packets"] > 0

@@ -1,0 +1,50 @@
+"""One small log in every format, and a way to compare what is read."""
+
+import json
+
+import numpy as np
+
+from benchmarks import logs
+from nids_plugin.flows import Flows
+from nids_plugin.readers import Problems, read_logs
+from tests import builders
+
+FLOWS = builders.mix(builders.calm(30), builders.scan(5), builders.flood(5))
+TEXT = {form: (logs.header(form) + logs.render(FLOWS, form)).decode() for form in logs.FORMATS}
+HEADER = logs.header("tsv").decode()
+HEADER_LINES = HEADER.count("\n")
+NAMES = HEADER.splitlines()[-2].split("\t")[1:]
+TABLE = [line.split("\t") for line in TEXT["tsv"].splitlines()[HEADER_LINES:]]
+RECORDS = [json.loads(line) for line in TEXT["json"].splitlines()]
+
+
+def tsv(rows, header=HEADER):
+    return header + "".join("\t".join(row) + "\n" for row in rows)
+
+
+def json_lines(records):
+    return "".join(json.dumps(record) + "\n" for record in records)
+
+
+def changed(place, **values):
+    """The table with some values of one row replaced. id.orig_h is spelt id_orig_h."""
+    table = [list(row) for row in TABLE]
+    for name, value in values.items():
+        table[place][NAMES.index(name.replace("id_", "id."))] = value
+    return table
+
+
+def read(folder, content, name="conn.log", **options):
+    """The flows and the problems of a file with this content."""
+    path = folder / name
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    problems = Problems()
+    return Flows.concat(list(read_logs(path, problems, **options))), problems
+
+
+def assert_same(found, expected=FLOWS):
+    """The builders do not say which side is local, so that is left out."""
+    for name in set(expected.rows.dtype.names) - {"src_local", "dst_local"}:
+        np.testing.assert_allclose(
+            found.rows[name], expected.rows[name], rtol=0, atol=1e-6, err_msg=name
+        )

@@ -1,0 +1,48 @@
+import pytest
+
+from nids_plugin.flows import CONN_STATES, ICMP, ICMP6
+from tests.plugin.readers.samples import json_lines, read
+
+FLOW = {
+    "pkts_toserver": 16, "bytes_toserver": 2197, "pkts_toclient": 0, "bytes_toclient": 0,
+    "start": "2026-01-01T02:00:00.250000+0200", "end": "2026-01-01T02:00:03.000000+0200",
+}  # fmt: skip
+EVENT = {
+    "timestamp": "2030-01-01T00:00:00.000000+0000", "flow_id": 2127356121334378,
+    "event_type": "flow", "src_ip": "10.0.0.1", "dest_ip": "10.0.0.2", "proto": "UDP", "flow": FLOW,
+}  # fmt: skip
+
+
+@pytest.fixture(params=["", "\n"], ids=["whole", "line by line"])
+def events(request, tmp_path):
+    return lambda *changes: read(
+        tmp_path, json_lines(EVENT | change for change in changes) + request.param
+    )[0]
+
+
+def test_times_and_bytes_are_zeeks(events):
+    flows = events({}, {"event_type": "alert"}, {"vlan": [7, 8]})
+    assert flows.uid.to_pylist() == ["2127356121334378"] * 2
+    assert (flows.rows["ts"][0], flows.rows["duration"][0]) == (1_767_225_600.25, 2.75)
+    assert list(flows.rows["src_bytes"]) == [1973, 1973 - 16 * 8]
+
+
+def test_icmp_has_types_for_ports(events):
+    rows = events(
+        {"proto": "ICMP", "icmp_type": 8, "icmp_code": 0},
+        {"proto": "ICMP", "icmp_type": 3, "icmp_code": 13},
+        {"proto": "IPv6-ICMP", "icmp_type": 135, "icmp_code": 0},
+        {"proto": "ICMP"},
+    ).rows
+    found = rows[["proto", "src_port", "dst_port"]].tolist()
+    assert found[:3] == [(ICMP, 8, 0), (ICMP, 3, 13), (ICMP6, 135, 136)] and len(found) == 4
+
+
+def test_tcp_flags_become_states(events):
+    cases = {
+        ("02", "00"): "S0", ("02", "14"): "REJ", ("1b", "1b"): "SF", ("1a", "1a"): "S1",
+        ("06", "12"): "RSTO", ("1a", "1e"): "RSTR", ("1b", "1a"): "S2", ("1a", "1b"): "S3",
+        ("06", "00"): "RSTOS0", ("03", "00"): "SH", ("00", "00"): "OTH",
+    }  # fmt: skip
+    changes = [{"proto": "TCP", "tcp": {"tcp_flags_ts": a, "tcp_flags_tc": b}} for a, b in cases]
+    assert [CONN_STATES[s] for s in events(*changes).rows["state"]] == list(cases.values())

@@ -1,0 +1,21 @@
+from typing import Any
+
+import click
+
+from nids_plugin.live import options
+
+
+@click.command("serve")
+@options.link
+@options.detector
+@options.common
+def command(**flags: Any) -> None:
+    """Detect for any number of sensors that run `ship`.
+
+    SIGHUP reloads the model, the settings and the list of sensors.
+
+    \b
+    Example:
+      nids-plugin serve --endpoint tcp://192.0.2.10:5570 --keys /etc/nids/keys/detector
+    """
+    options.start(("serve",), **flags)

@@ -1,0 +1,20 @@
+from typing import Any
+
+import click
+
+from nids_plugin.live import options
+
+
+@click.command("ship")
+@options.sensor
+@options.link
+@options.common
+def command(**flags: Any) -> None:
+    """Send a sensor's flows to `serve`, and deliver the notices that come back.
+
+    \b
+    Example:
+      nids-plugin ship --follow /opt/zeek/logs/current/conn.log \\
+          --endpoint tcp://192.0.2.10:5570 --keys /etc/nids/keys
+    """
+    options.start(("ship",), **flags)

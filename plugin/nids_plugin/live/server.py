@@ -1,0 +1,115 @@
+"""The detecting half: one socket, one model, and a watch for each sensor."""
+
+from __future__ import annotations
+
+import ipaddress
+import logging
+import time
+from typing import Any
+
+import zmq
+
+from nids_plugin.errors import NidsError, printable
+from nids_plugin.live.keys import checked_name
+from nids_plugin.live.messages import Message, decode, encode
+from nids_plugin.live.state import private_folder
+from nids_plugin.live.transport import Listener
+from nids_plugin.live.watch import Model, Watch
+from nids_plugin.settings import Settings
+
+log = logging.getLogger(__name__)
+
+TAKEOVER_SECONDS = 10.0  # the silence after which another machine may use a sensor's name
+
+
+class Server:
+    """Answers shippers, one message at a time. ZeroMQ takes them in turns."""
+
+    name = "serve"
+
+    def __init__(self, context: zmq.Context, settings: Settings) -> None:
+        self.model = Model.load(settings)
+        self.watches: dict[str, Watch] = {}
+        self.drained = False
+        self._folder = private_folder(settings.state_dir)
+        self._listener = Listener(context, settings)
+        engine, endpoint = self.model.engine.name, self._listener.endpoint
+        log.info("detecting with model %s on %s, at %s", settings.model, engine, endpoint)
+
+    def step(self, wait: float = 0.05) -> None:
+        """Answer one message, if one comes within `wait` seconds."""
+        socket = self._listener.socket
+        if socket.poll(int(wait * 1000)):
+            peer, *frames = socket.recv_multipart(copy=False)
+            try:
+                reply = self._answer(peer.bytes, frames)
+            except NidsError as error:
+                self._listener.refuse(printable(error))
+                reply = encode("refused", cause=printable(error))
+            socket.send_multipart([peer, reply])
+        for watch in self.watches.values():
+            watch.save(when_due=True)
+
+    def reload(self, settings: Settings) -> None:
+        """Take up the new keys, model and allow-list. If the model fails, the old one stays."""
+        self._listener.reload()
+        model = Model.load(settings)
+        for watch in self.watches.values():
+            watch.use(model)
+        self.model = model
+        log.info("reloaded: model %s, %d allow-list entries", settings.model, len(settings.allow))
+
+    def drain(self) -> None:
+        """Nothing to finish: what was not answered is still in the sensors' logs."""
+        self.drained = True
+
+    def status(self) -> dict[str, Any]:
+        return {
+            "engine": self.model.engine.name,
+            "model": self.model.settings.model,
+            "refused": self._listener.refused,
+            "sensors": {name: watch.status() for name, watch in self.watches.items()},
+        }
+
+    def close(self) -> None:
+        self._listener.close()
+        for watch in self.watches.values():
+            watch.save()
+
+    def _answer(self, peer: bytes, frames: list[zmq.Frame]) -> bytes:
+        if len(frames) != 1:
+            raise NidsError("not a message of nids-plugin")
+        proven = self._listener.proven_name(frames[0])
+        message = decode(frames[0].bytes)
+        if message.kind == "hello":
+            return self._greet(peer, proven or checked_name(message.fields["sensor"]), message)
+        if "stored" not in message.fields:
+            raise NidsError(f"a shipper does not send {message.kind}")
+        watch = next((watch for watch in self.watches.values() if watch.peer == peer), None)
+        if watch is None:
+            return encode("restart")
+        try:
+            return watch.answer(message)
+        except Exception as error:
+            # Its state may be half changed, so this sensor goes back to its checkpoint.
+            del self.watches[watch.name]
+            if not isinstance(error, NidsError):
+                log.exception("the detector failed on a batch from %s", watch.name)
+            raise NidsError(f"{watch.name}: {error}") from error
+
+    def _greet(self, peer: bytes, name: str, hello: Message) -> bytes:
+        origin = hello.fields["origin"]
+        try:
+            nets = [str(ipaddress.ip_network(net)) for net in hello.fields["local_nets"]]
+        except ValueError as error:
+            raise NidsError(f"{name}: {error}") from error
+        if name not in self.watches:
+            self.watches[name] = Watch(name, self._folder / f"{name}.npz", self.model, nets)
+        watch = self.watches[name]
+        if (
+            watch.origin not in ("", origin)
+            and time.monotonic() - watch.heard_at < TAKEOVER_SECONDS
+        ):
+            raise NidsError(f"another sensor is connected as {name}: give each its own name or key")
+        log.info("sensor %s connected", name)
+        return watch.greet(peer, origin, nets)

@@ -1,0 +1,130 @@
+"""Runs one half or both until told to stop: threads, signals and reloading."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+import math
+import os
+import signal
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import replace
+from typing import Any, Protocol
+
+import zmq
+
+from nids_plugin.errors import NidsError, printable
+from nids_plugin.live import state, status, transport
+from nids_plugin.settings import Settings
+
+log = logging.getLogger(__name__)
+
+DRAIN_SECONDS = 20.0
+FIXED = ("state_dir", "endpoint", "keys", "metrics", "sensor")  # a reload cannot change these
+
+
+class Half(Protocol):
+    name: str
+    drained: bool
+
+    def step(self) -> None: ...
+    def reload(self, settings: Settings) -> None: ...
+    def drain(self) -> None: ...
+    def status(self) -> dict[str, Any]: ...
+    def close(self) -> None: ...
+
+
+class Service:
+    """`halves` holds "serve", "ship" or both. With `once`, it stops at the end of the log."""
+
+    def __init__(self, halves: Sequence[str], load: Callable[[], Settings], once: bool) -> None:
+        self._names, self._load, self._once = halves, load, once
+        self._settings = self._read_settings()
+        self._reloads = 0
+        self._stop_by = math.inf
+        self._shipping = "ship" in halves
+
+    def run(self) -> None:
+        os.umask(0o027)
+        signal.signal(signal.SIGHUP, self._on_hangup)
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, lambda *_: self.stop())
+        with contextlib.ExitStack() as stack:
+            for name in self._names:
+                stack.enter_context(state.locked(self._settings.state_dir, name))
+            context = zmq.Context()
+            stack.callback(context.destroy, linger=0)
+            reporters = [status.Reporter(self._settings.state_dir, name) for name in self._names]
+            if self._settings.metrics:
+                from nids_plugin.live.metrics import serve_metrics
+
+                stack.callback(serve_metrics(self._settings.metrics, reporters))
+            halves = []
+            for name in self._names:
+                halves.append(self._open(name, context))
+                stack.callback(halves[-1].close)
+            with ThreadPoolExecutor() as pool:
+                loops = [
+                    pool.submit(self._loop, *pair) for pair in zip(halves, reporters, strict=True)
+                ]
+                while wait(loops, timeout=0.2).not_done:  # Python runs signal handlers only here
+                    pass
+            for loop in loops:
+                loop.result()
+
+    def stop(self) -> None:
+        """Drain and end. Asked twice, end without draining."""
+        self._stop_by = time.monotonic() + DRAIN_SECONDS * (self._stop_by == math.inf)
+
+    def _on_hangup(self, *_: object) -> None:
+        self._reloads += 1
+
+    def _read_settings(self) -> Settings:
+        settings = self._load()
+        if "serve" not in self._names and len(settings.allow):
+            log.warning("the allow-list has no effect here: put it in the settings of `serve`")
+        return (
+            replace(settings, endpoint=transport.IN_PROCESS) if len(self._names) > 1 else settings
+        )
+
+    def _open(self, name: str, context: zmq.Context) -> Half:
+        if name == "serve":  # imported here, so that a sensor does not load the engines
+            from nids_plugin.live.server import Server
+
+            return Server(context, self._settings)
+        from nids_plugin.live.shipper import Shipper
+
+        return Shipper(context, self._settings, once=self._once)
+
+    def _loop(self, half: Half, reporter: status.Reporter) -> None:
+        reloads, draining = 0, False
+        try:
+            while time.monotonic() < self._stop_by:
+                if reloads != self._reloads:
+                    reloads = self._reloads
+                    self._reload(half)
+                if self._stop_by < math.inf and not draining:
+                    draining = True
+                    half.drain()
+                half.step()
+                if time.monotonic() >= reporter.due_at:
+                    reporter.publish(half.status())
+                # In `run`, the server answers until the shipper has drained.
+                if half.drained and (half.name == "ship" or not self._shipping):
+                    break
+        finally:
+            self._stop_by = 0.0  # neither half goes on alone
+            reporter.publish(half.status(), running=False)
+
+    def _reload(self, half: Half) -> None:
+        try:
+            settings = self._read_settings()
+            fixed = {name: getattr(self._settings, name) for name in FIXED}
+            changed = [name for name in FIXED if getattr(settings, name) != fixed[name]]
+            if changed:
+                log.warning("a change of %s needs a restart", ", ".join(changed))
+            half.reload(replace(settings, **fixed))
+        except (NidsError, OSError) as error:
+            log.error("not reloaded, and going on as before: %s", printable(error))

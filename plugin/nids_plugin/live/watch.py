@@ -1,0 +1,144 @@
+"""The server's watch over one sensor: its detector, its place, and the notices on their way."""
+
+from __future__ import annotations
+
+import logging
+import secrets
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from nids_plugin.bundle import Bundle, load_bundle
+from nids_plugin.detector import Detector
+from nids_plugin.engines import Engine, open_engine
+from nids_plugin.errors import NidsError
+from nids_plugin.live import checkpoint
+from nids_plugin.live.messages import Message, encode, notice_fields
+from nids_plugin.notices import Notice
+from nids_plugin.settings import Settings
+
+log = logging.getLogger(__name__)
+
+NOTICES_PER_REPLY = 100
+RETRY_SECONDS = 10.0  # after a checkpoint has failed
+
+
+class Model(NamedTuple):
+    """What all sensors share, and what a reload replaces."""
+
+    settings: Settings
+    bundle: Bundle
+    engine: Engine
+
+    @staticmethod
+    def load(settings: Settings) -> Model:
+        bundle = load_bundle(settings.model)
+        return Model(settings, bundle, open_engine(bundle, settings.engine))
+
+
+class Watch:
+    """Takes one sensor's messages in order. It starts from the sensor's checkpoint, if any."""
+
+    def __init__(self, name: str, path: Path, model: Model, local_nets: Sequence[str]) -> None:
+        self.name, self.path, self.model = name, path, model
+        self.peer, self.origin = b"", ""
+        self.heard_at = 0.0
+        self.fault = ""
+        self._life = secrets.token_hex(8)
+        self._own_nets = tuple(local_nets)
+        self._place = self._saved = ""
+        self._unconfirmed: list[Notice] = []
+        self._number = self._sent = self._stored = 0
+        self._changed = False
+        self._save_at = time.monotonic() + model.settings.checkpoint_seconds
+        self.detector = self._new_detector()
+        if path.exists():
+            self._restore()
+
+    def greet(self, peer: bytes, origin: str, local_nets: Sequence[str]) -> bytes:
+        """Start a new connection: say where to read from, and send unconfirmed notices again."""
+        self.use(self.model, tuple(local_nets))
+        self.peer, self.origin, self.heard_at = peer, origin, time.monotonic()
+        self._number = self._sent = self._stored = 0
+        return encode("welcome", place=self._place, life=self._life)
+
+    def answer(self, message: Message) -> bytes:
+        """Act on a batch, a tick or a ping."""
+        fields = message.fields
+        if fields["number"] != self._number + 1 or not (
+            self._stored <= fields["stored"] <= self._sent
+        ):
+            self.peer = b""
+            return encode("restart")
+        self._number, self.heard_at = fields["number"], time.monotonic()
+        del self._unconfirmed[: fields["stored"] - self._stored]
+        self._stored = fields["stored"]
+        notices = []
+        if message.flows is not None:
+            notices = self.detector.feed(message.flows)
+        elif message.kind == "tick":
+            notices = self.detector.tick(float(fields["idle"]))
+        place = fields.get("place", self._place)
+        self._changed |= bool(notices) or place != self._place
+        self._place = place
+        self._unconfirmed += notices
+        new = self._unconfirmed[self._sent - self._stored :][:NOTICES_PER_REPLY]
+        self._sent += len(new)
+        reply = {"saved": self._saved, "fault": self.fault, "engine": self.model.engine.name}
+        return encode("ack", number=self._number, notices=list(map(notice_fields, new)), **reply)
+
+    def use(self, model: Model, own_nets: tuple[str, ...] | None = None) -> None:
+        """Go on with another model or other settings, keeping host context and open incidents."""
+        before = self._local_nets()
+        if model is not self.model:
+            self.detector.swap(model.bundle, model.engine)
+            self.detector.allow = model.settings.allow
+            self._save_at = min(self._save_at, time.monotonic() + model.settings.checkpoint_seconds)
+        self.model, self._own_nets = model, self._own_nets if own_nets is None else own_nets
+        if self._local_nets() != before:
+            snapshot, detector = self.detector.snapshot(), self._new_detector()
+            detector.restore(snapshot)
+            self.detector = detector
+
+    def save(self, *, when_due: bool = False) -> None:
+        """Write a checkpoint. A failure loses nothing: the older one and the log still stand."""
+        if not self._changed or (when_due and time.monotonic() < self._save_at):
+            return
+        try:
+            snapshot = self.detector.snapshot()
+            checkpoint.save(
+                self.path, checkpoint.Checkpoint(self._place, self._unconfirmed, snapshot)
+            )
+        except NidsError as error:
+            if str(error) != self.fault:
+                log.error("%s; detection goes on, and a restart would read the log again", error)
+            self.fault, wait = str(error), RETRY_SECONDS
+        else:
+            self._saved, self._changed, self.fault = self._place, False, ""
+            wait = self.model.settings.checkpoint_seconds
+        self._save_at = time.monotonic() + wait
+
+    def status(self) -> dict[str, Any]:
+        counts = {name: int(count) for name, count in self.detector.counts.items()}
+        silent = time.monotonic() - self.heard_at
+        return {**counts, "silent_seconds": round(silent, 1), "fault": self.fault}
+
+    def _local_nets(self) -> tuple[str, ...]:
+        return self._own_nets or self.model.settings.local_nets
+
+    def _new_detector(self) -> Detector:
+        settings, bundle, engine = self.model
+        nets = self._local_nets()
+        return Detector(bundle, engine, local_nets=nets, allow=settings.allow, sensor=self.name)
+
+    def _restore(self) -> None:
+        try:
+            saved = checkpoint.load(self.path)
+            self._place = self._saved = saved.place
+            self._unconfirmed = saved.unconfirmed
+            self.detector.restore(saved.snapshot)
+        except (NidsError, ValueError, LookupError) as error:
+            aside = self.path.replace(self.path.with_suffix(".unreadable"))
+            log.error("%s; %s starts without host history (kept: %s)", error, self.name, aside)
+            self.detector = self._new_detector()

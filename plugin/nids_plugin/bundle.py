@@ -85,7 +85,9 @@ class Bundle:
     graphs: dict[str, bytes] = field(repr=False)
     forest: Trees = field(repr=False)
     boost: Trees = field(repr=False)
-    probes: dict[str, np.ndarray] = field(repr=False)  # made-up inputs: window and screen
+    # Made-up rows. Inputs to compare engines on: window, screen. Where the training flows lie:
+    # landmarks, and the radius around them that holds 99% of the validation flows.
+    probes: dict[str, np.ndarray] = field(repr=False)
     digest: str  # changes when anything in the bundle does
 
     def screen(self, raw: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -94,9 +96,29 @@ class Bundle:
         suspect = np.maximum(forest, boost) >= self.manifest.screen_cutoff
         return np.stack([forest, boost], axis=1), suspect
 
+    def unfamiliar(self, raw: np.ndarray) -> np.ndarray:
+        """Which rows lie farther from the training flows than 99% of the validation flows did."""
+        if "landmarks" not in self.probes:
+            return np.zeros(len(raw), bool)
+        scaled = (raw - np.float32(self.manifest.mean)) / np.float32(self.manifest.scale)
+        return remoteness(scaled, self.probes["landmarks"]) > self.probes["radius"]
+
     def probe_inputs(self, stage: str) -> dict[str, np.ndarray]:
         """Rows on which two engines must agree, by the graph's input names."""
         return probe_inputs(self.probes, stage)
+
+
+def squashed(scaled: np.ndarray) -> np.ndarray:
+    """Nearly itself close to 0, and logarithmic far from it, so that no one column decides."""
+    return np.sign(scaled) * np.log1p(np.abs(scaled))
+
+
+def remoteness(scaled: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
+    """Each scaled row's squared distance, once squashed, to the nearest landmark."""
+    rows = squashed(scaled)
+    # einsum, because a matrix product would wake a pool of threads that then spin.
+    nearness = 2 * np.einsum("rc,lc->rl", rows, landmarks) - (landmarks**2).sum(axis=1)
+    return (rows**2).sum(axis=1) - nearness.max(axis=1)
 
 
 def probe_inputs(probes: Mapping[str, np.ndarray], stage: str) -> dict[str, np.ndarray]:
@@ -142,7 +164,7 @@ def _read(path: Path) -> Bundle:
             raise ValueError(f"{name} does not match its checksum")
     forest, boost = Trees.from_bytes(files["forest.npz"]), Trees.from_bytes(files["boost.npz"])
     with np.load(io.BytesIO(files["probes.npz"])) as stored:
-        probes = {name: stored[name] for name in ("window", "screen")}
+        probes = dict(stored)
     width = len(manifest.columns)
     widths = (forest.columns, boost.columns, *probes["window"].shape[1:])
     if widths != (width, width, 2 * SIDE + 1, width + 1):
@@ -162,7 +184,7 @@ def write_bundle(
     """Write a bundle and read it back. The checksums are filled in here."""
     path = Path(path)
     packed = io.BytesIO()
-    np.savez_compressed(packed, window=probes["window"], screen=probes["screen"])
+    np.savez_compressed(packed, **probes)  # type: ignore[arg-type]
     contents = [
         *(graphs[s] for s in STAGES),
         forest.to_bytes(),

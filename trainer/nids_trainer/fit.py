@@ -16,18 +16,16 @@ from tqdm import tqdm
 
 from nids_plugin.bundle import Manifest
 from nids_plugin.errors import NidsError
-from nids_plugin.windows import gather
 from nids_trainer.dataset import Dataset, Part
 from nids_trainer.members import member_scores
 from nids_trainer.neural.task import Task
 from nids_trainer.neural.training import train
+from nids_trainer.probes import make_probes
 from nids_trainer.recipes import GATEWAY, MEMBERS, Recipe
 from nids_trainer.run import Run
-from nids_trainer.scaling import Scaling, fit_scaling
+from nids_trainer.scaling import fit_scaling
 from nids_trainer.stacking import abnormal_cutoff, fit_join, screen_cutoff
 from nids_trainer.store import key_of, load_arrays, save_arrays
-
-_PROBES = 64
 
 
 def fit(
@@ -89,8 +87,9 @@ def fit(
             "loss": history,
         },
     )
-    files["probes"] = f"probes-{key_of(data, seed, recipe.scaling)}.npz"
-    save_arrays(folder / files["probes"], _probes(dataset.train, scaling, seed))
+    files["probes"] = f"probes-{key_of(data, seed, [recipe.scaling])}.npz"
+    if not (folder / files["probes"]).exists():
+        save_arrays(folder / files["probes"], make_probes(dataset, scaling, seed))
     run = Run(folder, recipe, manifest, join, files)
     run.save()
     return run
@@ -146,17 +145,3 @@ def _held_scores(
             save_arrays(kept, {"scores": found})
         scores[:, MEMBERS.index(member)] = load_arrays(kept)["scores"]
     return scores
-
-
-def _probes(train_part: Part, scaling: Scaling, seed: int) -> dict[str, np.ndarray]:
-    """Windows like each class's, to compare engines on. Blends with noise: none is a real flow."""
-    rng = np.random.default_rng(seed)
-    windows = []
-    for label in np.resize(np.unique(train_part.labels), _PROBES):
-        picked = rng.choice(np.flatnonzero(train_part.labels == label), 4)
-        blend = gather(train_part.features, train_part.index[picked], *scaling).mean(axis=0)
-        blend = blend.clip(-8, 8) + rng.normal(0, 0.05, blend.shape)
-        blend[:, -1] = 1
-        windows.append(blend * (train_part.index[picked[0], :, None] >= 0))
-    screen = rng.random((_PROBES, 2))
-    return {"window": np.array(windows, np.float16), "screen": screen.astype(np.float16)}

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from nids_plugin.bundle import squashed
 from nids_trainer.dataset import Part
 from nids_trainer.recipes import Recipe
-from nids_trainer.scaling import Scaling, squashed
+from nids_trainer.scaling import Scaling
 
 FEWEST_ROWS = 3  # behind a prototype, so that a bundle gives away no single flow
 TIE = 1e-3  # when all neighbours are about equally far, the score tends to one half
@@ -32,6 +33,8 @@ class Prototypes:
         """The neighbours' vote. Each weighs what it is nearer than the edge, so that the score
         does not jump when two swap places, and engines that round differently still agree."""
         count, scores = self.neighbours(recipe), np.empty(len(scaled), np.float32)
+        if not count:  # too few different rows to make any
+            return np.zeros_like(scores)
         for at in range(0, len(scaled), _BATCH):
             rows = scaled[at : at + _BATCH]
             rows = squashed(rows) if recipe.squash else rows

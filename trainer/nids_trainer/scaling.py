@@ -45,8 +45,3 @@ def _robust(column: np.ndarray) -> tuple[float, float]:
     median = float(np.median(column))
     away = np.abs(column[column != median] - median)
     return median, float(np.quantile(away, 0.25)) if len(away) else 1.0
-
-
-def squashed(scaled: np.ndarray) -> np.ndarray:
-    """Nearly itself close to 0, and logarithmic far from it."""
-    return np.sign(scaled) * np.log1p(np.abs(scaled))

@@ -28,6 +28,7 @@ class Join:
 def fit_join(scores: np.ndarray, abnormal: np.ndarray, weights: np.ndarray, recipe: Recipe) -> Join:
     """The join of the recipe's members. `scores` has a column for each of MEMBERS."""
     used = [MEMBERS.index(member) for member in recipe.members]
+    used = [column for column in used if scores[:, column].any()]
     shares = np.zeros(len(MEMBERS))
     if not used:
         return Join(tuple(shares.tolist()), 1.0, logistic=False)

@@ -2,6 +2,7 @@
 
 files       finds, orders and unpacks logs
 decoder     cuts a stream of bytes into whole lines and follows its headers
+header      the names, types and separator of a table
 delimited   \\ one layout each: lines -> named Arrow columns. A block goes to Arrow whole;
 json_lines  / only a block that Arrow rejects is taken line by line.
 columns     Arrow columns -> numbers, times and addresses, noting the rows that are bad

@@ -13,7 +13,8 @@ from nids_plugin.errors import NidsError
 from nids_plugin.flows import Flows
 from nids_plugin.readers import arrays
 from nids_plugin.readers.columns import Columns
-from nids_plugin.readers.delimited import Delimited, is_header
+from nids_plugin.readers.delimited import Delimited
+from nids_plugin.readers.header import NAMES, line_text, names_columns, note_directive
 from nids_plugin.readers.json_lines import Eve, ZeekJson, parse_object
 from nids_plugin.readers.layout import Layout
 from nids_plugin.readers.problems import Problem, Problems
@@ -22,8 +23,8 @@ BATCH_ROWS = 32_768
 MAX_LINE = 8 << 20  # a conn row has 400 bytes at most; an EVE alert with its payload, far more
 MAX_TITLE_LINES = 100
 _PIECE = 128 << 10  # what is taken line by line around a damaged row
-_DIRECTIVE = re.compile(r"#(path|fields|types|unset_field|empty_field)\b")
-_NOT_A_LOG = "not a Zeek conn.log or a Suricata eve.json: no #fields line, column names or JSON"
+_ROW = re.compile(r'\d\t[^\t]*\t.*\d\t|": ?\d')  # unlike a title
+_NOT_A_LOG = "not a Zeek conn.log or an eve.json: no #fields line, column names or JSON lines"
 
 
 class Decoder:
@@ -42,7 +43,7 @@ class Decoder:
         self._held: list[bytes] = []
         self._directives: dict[str, str] = {}
         self._layout: Layout | None = None
-        self._titles: list[int] = []
+        self._titles: list[tuple[int, str]] = []
         self._found: list[Flows] = []
         self._faults: list[tuple[int, str]] = []
         self.feed(header)
@@ -115,7 +116,7 @@ class Decoder:
         while at < len(block):
             if self._layout is None or self._directives or block.startswith(b"#", at):
                 end = block.index(b"\n", at) + 1
-                if self._read_header(_text(block[at:end])):
+                if self._read_header(line_text(block[at:end])):
                     self.line += 1
                     at = end
                     continue
@@ -126,13 +127,11 @@ class Decoder:
 
     def _read_header(self, line: str) -> bool:
         """Take in a line that comes before rows. False if it is itself a row."""
-        if match := _DIRECTIVE.match(line):
-            if match[1] in self._directives and "fields" in self._directives:
-                self._directives = {}  # the log before this one had no rows
-            self._directives[match[1]] = line
-        elif is_header(line.lstrip("#")):
+        if note_directive(self._directives, line):
+            return True
+        if names_columns(line.lstrip("#"), "id_orig_h"):
             self._directives = {}
-            self._start(Delimited({"names": line.lstrip("#")}, self._labels))
+            self._start(Delimited({NAMES: line.lstrip("#")}, self._labels))
         elif line.startswith("#") or not line.strip():
             pass
         elif "fields" in self._directives:
@@ -142,12 +141,15 @@ class Decoder:
             self._directives = {}
             return False
         else:
-            self._titles.append(self.line + 1)
+            self._titles.append((self.line + 1, line[:200]))
             if len(self._titles) > MAX_TITLE_LINES:
                 raise NidsError(_NOT_A_LOG)
         return True
 
     def _start(self, layout: Layout) -> None:
+        for number, line in self._titles:
+            if _ROW.search(line) or not isinstance(layout, Delimited):
+                self._faults.append((number, "part of a log whose start is missing"))
         self._layout, self._titles = layout, []
 
     def _start_table(self) -> None:
@@ -161,8 +163,6 @@ class Decoder:
             first = parse_object(line)
         except ValueError:
             return False
-        # JSON has no title: what came before was a row whose start is gone.
-        self._faults += [(number, "broken JSON") for number in self._titles]
         self._start(Eve(self._labels) if "event_type" in first else ZeekJson(first, self._labels))
         return True
 
@@ -190,9 +190,10 @@ class Decoder:
         layout = self._layout
         rows: dict[int, list[str]] = {}
         for raw in block.split(b"\n")[:-1]:
-            line = _text(raw)
+            line = line_text(raw)
+            tabular = isinstance(layout, Delimited)
             # Logs that were joined may change their format on any line.
-            if is_header(line) or (isinstance(layout, Delimited) and line.startswith('{"')):
+            if names_columns(line, "id_orig_h") or (tabular and line.startswith('{"')):
                 self._convert_texts(layout, rows)
                 rows = {}
                 if self._read_header(line):
@@ -229,11 +230,6 @@ class Decoder:
             found = [Flows.concat(found)]
         self.good += sum(map(len, found))
         return [f[at : at + BATCH_ROWS] for f in found for at in range(0, len(f), BATCH_ROWS)]
-
-
-def _text(line: bytes) -> str:
-    # NUL bytes are what a crash leaves of a block that was never written.
-    return line.decode(errors="backslashreplace").rstrip("\r\n").lstrip("\ufeff\0")
 
 
 def _whole(column: pa.ChunkedArray) -> pa.Array:

@@ -19,6 +19,7 @@ from nids_plugin.readers.unpack import STDIN, Damaged, blocks, display_name
 
 PathName = str | os.PathLike[str]
 
+_FLOW_LOGS = ("conn", "eve", "flow")  # they tell of the same traffic, so only one kind is read
 _PACKED = re.compile(r"\.(gz|bz2|xz|zst|lz4)$")
 _HOPELESS_LINE = 8 * MAX_LINE
 _HOPELESS_ROWS = 10_000  # bad rows, before any good one
@@ -45,7 +46,7 @@ def logs_in(folder: Path, kind: str) -> list[Path]:
 
 def find_logs(paths: PathName | Iterable[PathName], *kinds: str) -> list[Path]:
     """The files named, and each folder's logs of the first of `kinds` that it has."""
-    kinds = kinds or ("conn", "eve")
+    kinds = kinds or _FLOW_LOGS
     found: dict[str, Path] = {}
     for path in map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths):
         if path != STDIN and not path.exists():
@@ -54,7 +55,7 @@ def find_logs(paths: PathName | Iterable[PathName], *kinds: str) -> list[Path]:
         if path != STDIN and path.is_dir():
             files = next(filter(None, (logs_in(path, kind) for kind in kinds)), [])
             if not files:
-                raise NidsError(f"{path}: no {' or '.join(kinds)} logs in this folder")
+                raise NidsError(f"{path}: no {' or '.join(f'{k}.*' for k in kinds)} in this folder")
             files = [file for file in files if file.stat().st_size] or files  # just rotated
         for file in files:
             found.setdefault(os.path.realpath(file), file)
@@ -73,7 +74,7 @@ def read_logs(
 
     A file that cannot be used is an error, unless others can and `problems.refused` can name it.
     """
-    files = find_logs(paths, *(("conn", "eve") if profile == "conn" else (profile,)))
+    files = find_logs(paths, *(_FLOW_LOGS if profile == "conn" else (profile,)))
     if len(files) > 1 and all(file != STDIN and file.is_file() for file in files):
         files.sort(key=_start_time)
     refused = []

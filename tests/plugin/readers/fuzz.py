@@ -1,4 +1,4 @@
-"""Feeds damaged logs to the readers. For a long run: python -m tests.plugin.readers.fuzz SECONDS"""
+"""Feeds damaged logs to the readers. For a long run: python -m tests.plugin.readers.fuzz 600"""
 
 import bz2
 import faulthandler
@@ -70,10 +70,10 @@ def try_one(seed, path):
 
 
 if __name__ == "__main__":
-    first, end = random.randrange(1 << 40), time.monotonic() + float(sys.argv[1])
+    first, end = random.randrange(1 << 40), time.process_time() + float(sys.argv[1])
     faulthandler.enable()
     with tempfile.TemporaryDirectory() as folder:
-        for count in itertools.takewhile(lambda _: time.monotonic() < end, itertools.count()):
+        for count in itertools.takewhile(lambda _: time.process_time() < end, itertools.count()):
             faulthandler.dump_traceback_later(60, exit=True)  # a hang
             try:
                 try_one(first + count, Path(folder, "conn.log"))

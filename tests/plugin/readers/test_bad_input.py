@@ -82,6 +82,12 @@ def test_json_that_starts_in_the_middle_of_a_row(tmp_path, form):
     assert [problem.line for problem in problems.examples] == [1]
 
 
+def test_rows_above_the_header_are_not_taken_for_a_title(tmp_path):
+    flows, problems = read(tmp_path, tsv(TABLE[:2], "Monday's log\n") + tsv(TABLE[2:]))
+    assert_same(flows, FLOWS[2:])
+    assert [problem.line for problem in problems.examples] == [2, 3]
+
+
 def test_gzip_cut_short(tmp_path):
     log = builders.calm(5000)
     packed = gzip.compress(logs.header("tsv") + logs.render(log, "tsv"))

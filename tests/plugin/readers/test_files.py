@@ -66,9 +66,9 @@ def test_a_suricata_folder(tmp_path):
 
 
 def test_nothing_to_read(tmp_path):
-    with pytest.raises(NidsError, match="no conn or eve logs in this folder"):
+    with pytest.raises(NidsError, match=r"no conn\.\* or eve.* in this folder"):
         list(read_logs(tmp_path))
-    with pytest.raises(NidsError, match="no flow logs"):
+    with pytest.raises(NidsError, match="no flow"):
         list(read_logs(tmp_path, profile="flow"))
     with pytest.raises(NidsError, match="no such file"):
         list(read_logs(tmp_path / "absent"))

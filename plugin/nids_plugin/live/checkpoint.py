@@ -5,10 +5,10 @@ from __future__ import annotations
 import json
 import zipfile
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
+from nids_plugin.detector import Detector
 from nids_plugin.errors import NidsError
 from nids_plugin.live.messages import notice_fields, notice_from
 from nids_plugin.live.state import replacing
@@ -18,29 +18,23 @@ VERSION = 1
 _HEAD = "checkpoint.json"
 
 
-class Checkpoint(NamedTuple):
-    place: str
-    unconfirmed: list[Notice]
-    snapshot: dict[str, np.ndarray]
-
-
-def save(path: Path, checkpoint: Checkpoint) -> None:
+def save(path: Path, detector: Detector, place: str, unconfirmed: list[Notice]) -> None:
     """Replace the checkpoint at `path`. If that fails, the old one stands."""
-    notices = [notice_fields(notice) for notice in checkpoint.unconfirmed]
-    head = json.dumps({"version": VERSION, "place": checkpoint.place, "unconfirmed": notices})
-    arrays = {**checkpoint.snapshot, _HEAD: np.frombuffer(head.encode(), np.uint8)}
+    notices = [notice_fields(notice) for notice in unconfirmed]
+    head = json.dumps({"version": VERSION, "place": place, "unconfirmed": notices})
+    arrays = {**detector.snapshot(), _HEAD: np.frombuffer(head.encode(), np.uint8)}
     with replacing(path) as out:
         np.savez(out, **arrays)  # type: ignore[arg-type]
 
 
-def load(path: Path) -> Checkpoint:
-    """The checkpoint at `path`; a NidsError if it is damaged."""
+def restore(path: Path, detector: Detector) -> tuple[str, list[Notice]]:
+    """Fill the detector, an array at a time, and return the place and the unconfirmed notices."""
     try:
-        with open(path, "rb") as file, np.load(file, allow_pickle=False) as stored:
-            arrays = dict(stored)
-        head = json.loads(arrays.pop(_HEAD).tobytes())
-        if head["version"] != VERSION:
-            raise ValueError("a later release wrote it")
-        return Checkpoint(head["place"], [notice_from(n) for n in head["unconfirmed"]], arrays)
+        with open(path, "rb") as file, np.load(file, allow_pickle=False) as arrays:
+            head = json.loads(arrays[_HEAD].tobytes())
+            if head["version"] != VERSION:
+                raise ValueError("a later release wrote it")
+            detector.restore(arrays)
+        return head["place"], [notice_from(fields) for fields in head["unconfirmed"]]
     except (ValueError, LookupError, TypeError, EOFError, zipfile.BadZipFile) as error:
         raise NidsError(f"{path} cannot be read: {error}") from error

@@ -13,8 +13,8 @@ from pathlib import Path
 
 from nids_plugin.errors import NidsError, printable
 from nids_plugin.flows import Flows
-from nids_plugin.live.archives import rotated_files
-from nids_plugin.live.log_file import LogFile, Truncated
+from nids_plugin.live.archives import Version, rotated_files
+from nids_plugin.live.log_file import PACKED, LogFile, Truncated
 from nids_plugin.live.place import Mark, Place
 from nids_plugin.notices import Notice
 from nids_plugin.readers import Decoder, Problems
@@ -43,7 +43,9 @@ class Follower:
         self.problems = Problems()
         self.gaps: list[Notice] = []  # for the caller to take
         self.fault = ""  # why a live log cannot be read now
-        self.caught_up = False
+        self.caught_up = self.resting = False
+        self._all_open = True
+        self._identities: dict[Version, str] = {}
         self._place = Place()
         self._files: list[LogFile] = []
         self._decoders: dict[str, Decoder] = {}
@@ -57,7 +59,7 @@ class Follower:
         return self._place.text()
 
     @property
-    def searching(self) -> bool:
+    def _searching(self) -> bool:
         """Whether reading waits for a half-read file to turn up."""
         return self._missing_since < math.inf
 
@@ -78,11 +80,12 @@ class Follower:
         self._missing_since = math.inf
 
     def read(self) -> Flows | None:
-        """The next flows. If there are none, `caught_up` says whether it is worth waiting."""
-        self.caught_up = False
+        """The next flows. If there are none, `resting` says whether to pause first."""
+        self.caught_up = self.resting = False
         if self._live_logs_changed() or time.monotonic() >= self._survey_at:
             self._survey()
-        if self.searching:
+        if self._searching:
+            self.resting = True
             return None
         turn = list(itertools.islice(self._with_lines(), len(self.logs)))
         if turn:
@@ -94,14 +97,15 @@ class Follower:
                 self._finish(file.identity)
                 self._drop(file)
                 return last
-        self.caught_up = self._survey_at > 0
+        self.resting = self._survey_at > 0
+        self.caught_up = self.resting and self._all_open
         return None
 
     def _first_place(self) -> Place:
         live = {file.identity for file in self._opened(self.logs)}
         since = time.time() - SLACK
         rotated = rotated_files(self.logs, self.archives, since)
-        older = [file.identity for file in self._opened(rotated)]
+        older = [file.identity for file in self._opened(list(rotated))]
         return Place(since, finished=[identity for identity in older if identity not in live])
 
     def _opened(self, paths: Sequence[Path]) -> Iterator[LogFile]:
@@ -141,27 +145,35 @@ class Follower:
         for file in self._opened(self.logs):
             self._live.add(file.identity)
             self._adopt(file)
-        since = 0.0 if self.searching else place.since
-        rotated = rotated_files(self.logs, self.archives, since)
-        rotated = [path for path in rotated if path not in self.logs]
-        copies: dict[str, LogFile] = {}
-        for file in self._opened(rotated):
-            # While a file is being compressed it is there twice, and the plain one is whole.
-            wanted = file.identity in place.marks or file.stat().st_mtime >= place.since
-            if wanted and (file.identity not in copies or not file.packed):
-                copies[file.identity] = file
+        copies = self._copies()
         unread = [i for i in copies if i not in place.finished and i not in self._decoders]
         unread.sort(key=lambda identity: identity not in place.marks)
         room = max(MAX_OPEN - len(self._files), 0)
-        for file in self._opened([copies[identity].path for identity in unread[:room]]):
+        for file in self._opened([copies[identity] for identity in unread[:room]]):
             self._adopt(file)
         self._files.sort(key=self._order)
-        if self._files and len(unread) <= room and self._survey_at > 0 and not self.fault:
+        self._all_open = len(unread) <= room
+        if self._files and self._all_open and self._survey_at > 0 and not self.fault:
             oldest = min(file.stat().st_mtime for file in self._files)
             place.since = max(place.since, min(oldest, time.time()) - SLACK)
             recent = place.finished[-REMEMBERED:]
             place.finished = [i for i in place.finished if i in copies or i in recent]
         self._mind_the_missing()
+
+    def _copies(self) -> dict[str, Path]:
+        """The rotated files that may matter, by identity, oldest first."""
+        place, known = self._place, self._identities
+        self._identities = {}
+        copies: dict[str, Path] = {}
+        since = 0.0 if self._searching else place.since
+        for path, version in rotated_files(self.logs, self.archives, since).items():
+            identity = known.get(version) or "".join(f.identity for f in self._opened([path]))
+            self._identities[version] = identity
+            wanted = identity in place.marks or (identity and version.written >= place.since)
+            # While a file is being compressed it is there twice, and the plain one is whole.
+            if wanted and (identity not in copies or path.suffix not in PACKED):
+                copies[identity] = path
+        return copies
 
     def _order(self, file: LogFile) -> tuple[bool, bool, float]:
         unstarted = not self._place.marks[file.identity].offset
@@ -192,7 +204,7 @@ class Follower:
             self._missing_since = math.inf
 
     def _with_lines(self) -> Iterator[tuple[LogFile, int]]:
-        for file in list(self._files):
+        for file in [f for f in self._files if self._all_open or f.identity not in self._live]:
             try:
                 if size := file.lines_ready(CHUNK if len(self.logs) == 1 else MERGED_CHUNK):
                     yield file, size

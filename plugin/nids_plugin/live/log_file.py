@@ -62,7 +62,7 @@ class LogFile:
             # Checked after the read, so that rows written after a truncation never slip in.
             if not self.packed and self._row_now() != self._row:
                 raise Truncated
-            if end := self._buffer.rfind(b"\n") + 1:
+            if end := self._buffer.rfind(b"\n", 0, size) + 1 or self._buffer.find(b"\n") + 1:
                 return end
             if not more:
                 if self._damage:

@@ -99,6 +99,8 @@ def notice_fields(notice: Notice) -> dict[str, Any]:
 def notice_from(fields: dict[str, Any]) -> Notice:
     """The reverse of `notice_fields`."""
     values = _checked(fields, _NOTICE)
+    if abs(values["ts"]) > 1e11 or (values["p"] or 0) > 65535:
+        raise ValueError("a notice has an impossible time or port")
     return Notice(**{**values, "uids": tuple(values["uids"]), "sources": tuple(values["sources"])})
 
 

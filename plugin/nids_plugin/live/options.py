@@ -8,6 +8,9 @@ from typing import Any
 
 import click
 
+from nids_plugin.cli.options import config as config_option
+from nids_plugin.cli.options import local_nets
+
 
 def _group(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
     def apply(command: Any) -> Any:
@@ -19,12 +22,12 @@ def _group(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
 
 
 folder = _group(
-    click.option("--config", metavar="FILE", help="A TOML file of settings [$NIDS_CONFIG]."),
+    config_option,
     click.option("--state-dir", metavar="DIR", help="Where state is kept [/var/lib/nids]."),
 )
 common = _group(
     folder,
-    click.option("--local-nets", metavar="CIDR", multiple=True, help="The site's own networks."),
+    local_nets,
     click.option("--metrics", metavar="[HOST:]PORT", help="Serve Prometheus metrics [loopback]."),
 )
 sensor = _group(

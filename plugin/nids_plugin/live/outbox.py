@@ -60,7 +60,7 @@ class Outbox:
         with self._transaction() as db:
             for notice in notices:
                 identity = f"{notice.note} {notice.incident} {notice.repeat}"
-                subject = f"{notice.note} {notice.src or notice.dst} {notice.repeat}"
+                subject = f"{notice.note} {notice.src} {notice.dst} {notice.p} {notice.repeat}"
                 # Pauses in the log, or a reload, can make a second reading open the same
                 # incident a few flows earlier or later, and so under another identity.
                 known = db.execute(

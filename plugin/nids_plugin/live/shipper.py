@@ -183,7 +183,7 @@ class Shipper:
             self._last_tick = self._sent
         elif now - self._sent_at > TICK:
             self._request(link, "tick" if self.follower.caught_up else "ping", idle=idle)
-        return not (self.follower.caught_up or self.follower.searching)
+        return not self.follower.resting
 
     def _request(
         self, link: zmq.Socket, kind: str, flows: Flows | None = None, **more: Any

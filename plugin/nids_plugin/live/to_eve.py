@@ -16,6 +16,7 @@ from nids_plugin.notices import FAMILIES, Notice
 
 BATCH = 500
 _LONGEST_EVENT = 1 << 20
+_OPENING = b'{"timestamp": "'
 # Categories and severities as in Suricata's classification.config.
 _CLASSES = {
     "scan": ("Detection of a Network Scan", 3),
@@ -73,8 +74,8 @@ class ToEve:
         try:
             with open(os.open(self._path, os.O_RDWR | os.O_CREAT, 0o640), "r+b") as out:
                 start = out.seek(max(out.seek(0, os.SEEK_END) - _LONGEST_EVENT, 0))
-                whole, newline, _cut_short = out.read().rpartition(b"\n")
-                if whole:
+                whole, newline, cut_short = out.read().rpartition(b"\n")
+                if whole or not _OPENING.startswith(cut_short[: len(_OPENING)]):
                     outbox.acknowledge(*self._receipt(whole.rpartition(b"\n")[2]))
                 out.truncate(out.seek(start + len(whole + newline)))
                 batch = outbox.waiting(BATCH)

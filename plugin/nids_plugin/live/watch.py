@@ -106,10 +106,7 @@ class Watch:
         if not self._changed or (when_due and time.monotonic() < self._save_at):
             return
         try:
-            snapshot = self.detector.snapshot()
-            checkpoint.save(
-                self.path, checkpoint.Checkpoint(self._place, self._unconfirmed, snapshot)
-            )
+            checkpoint.save(self.path, self.detector, self._place, self._unconfirmed)
         except NidsError as error:
             if str(error) != self.fault:
                 log.error("%s; detection goes on, and a restart would read the log again", error)
@@ -134,11 +131,9 @@ class Watch:
 
     def _restore(self) -> None:
         try:
-            saved = checkpoint.load(self.path)
-            self._place = self._saved = saved.place
-            self._unconfirmed = saved.unconfirmed
-            self.detector.restore(saved.snapshot)
-        except (NidsError, ValueError, LookupError) as error:
+            self._place, self._unconfirmed = checkpoint.restore(self.path, self.detector)
+            self._saved = self._place
+        except NidsError as error:
             aside = self.path.replace(self.path.with_suffix(".unreadable"))
             log.error("%s; %s starts without host history (kept: %s)", error, self.name, aside)
             self.detector = self._new_detector()

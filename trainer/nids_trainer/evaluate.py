@@ -8,9 +8,15 @@ from typing import Any
 import numpy as np
 
 from nids_plugin.bundle import Bundle
+from nids_plugin.cicflowmeter import SAME_IN_ORIGINAL
 from nids_plugin.engines import open_engine
+from nids_plugin.errors import NidsError
+from nids_plugin.notices import BENIGN, FAMILIES, family_of
 from nids_plugin.windows import STAGE1, gather
 from nids_trainer.dataset import Part
+from nids_trainer.tables.cic import ORIGINAL
+from nids_trainer.tables.split import as_part
+from nids_trainer.tables.table import Table
 
 _BATCH = 4096
 
@@ -30,6 +36,28 @@ def predict(bundle: Bundle, part: Part, engine: str = "onnx") -> np.ndarray:
         if abnormal.any():
             verdicts[samples[abnormal]] = stages.stage2(window[abnormal]).argmax(axis=1)
     return verdicts
+
+
+def score_table(bundle: Bundle, table: Table) -> dict[str, Any]:
+    """A bundle's scores on every row of a table."""
+    known = bundle.manifest
+    if missing := [name for name in known.columns if name not in table.columns]:
+        raise NidsError(
+            f"the model is for {known.profile} input and the data lacks {len(missing)} of its "
+            f"columns, such as {', '.join(missing[:3])}"
+        )
+    builds_differ = (known.source_kind == ORIGINAL) != (table.source_kind == ORIGINAL)
+    if builds_differ and not set(known.columns) <= set(SAME_IN_ORIGINAL):
+        raise NidsError(
+            f"the model is for {known.source_kind} data and this is {table.source_kind}: "
+            "their columns differ in meaning"
+        )
+    names = table.classes
+    if set(known.classes[1:]) <= set(FAMILIES) and not set(names) <= set(known.classes):
+        names = (BENIGN, *map(family_of, names[1:]))  # the model names families, the data members
+    classes = list(dict.fromkeys([*known.classes, *names]))
+    true = np.array([classes.index(name) for name in names])[table.labels]
+    return score(true, predict(bundle, as_part(table.select(known.columns), known.window)), classes)
 
 
 def score(true: np.ndarray, predicted: np.ndarray, classes: Sequence[str]) -> dict[str, Any]:

@@ -27,7 +27,7 @@ def export_bundle(
     say: Callable[[str], None] = lambda line: None,
 ) -> Bundle:
     """Write a run or a bundle to `out`; then build engines, unless `engine` is onnx."""
-    if _is_run(model):
+    if is_run(model):
         bundle = _write_run(Run.load(model), out)
         say("The ONNX graphs match the trained models.")
     else:
@@ -48,14 +48,15 @@ def export_bundle(
 @contextmanager
 def as_bundle(model: str | Path) -> Iterator[Bundle]:
     """A bundle as it is, or a run as it would be exported."""
-    if not _is_run(model):
+    if not is_run(model):
         yield load_bundle(model)
         return
     with tempfile.TemporaryDirectory() as folder:
         yield export_bundle(model, folder)
 
 
-def _is_run(model: str | Path) -> bool:
+def is_run(model: str | Path) -> bool:
+    """Whether this names a run, finished or not, rather than a bundle."""
     folder = bundle_path(model)
     return (folder / RUN).exists() or any(folder.glob("*-????????????.npz"))
 

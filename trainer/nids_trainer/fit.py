@@ -17,6 +17,8 @@ from tqdm import tqdm
 from nids_plugin.bundle import Manifest
 from nids_plugin.errors import NidsError
 from nids_trainer.dataset import Dataset, Part
+from nids_trainer.evaluate import predict, score
+from nids_trainer.export import as_bundle
 from nids_trainer.members import member_scores
 from nids_trainer.neural.task import Task
 from nids_trainer.neural.training import train
@@ -38,7 +40,7 @@ def fit(
 ) -> Run:
     """Train what `run_dir` does not hold yet, and make it this recipe's run."""
     recipe = recipe if epochs is None else replace(recipe, epochs=epochs)
-    _check(dataset)
+    check_parts(dataset)
     folder, data = Path(run_dir), dataset.fingerprint()
     files = {
         piece: f"{piece}-{key_of(data, seed, recipe.settings_of(piece))}.npz"
@@ -95,7 +97,21 @@ def fit(
     return run
 
 
-def _check(dataset: Dataset) -> None:
+def record_scores(run: Run, dataset: Dataset) -> Run:
+    """Score the exported run on the parts that it did not train on, and keep that with it."""
+    with as_bundle(run.path) as bundle:
+        scores = {
+            name: score(part.labels, predict(bundle, part), dataset.classes)
+            for name, part in (("validation", dataset.validation), ("test", dataset.test))
+            if part is not None
+        }
+    run = replace(run, manifest=replace(run.manifest, scores=scores))
+    run.save()
+    return run
+
+
+def check_parts(dataset: Dataset) -> None:
+    """Refuse a data set from which nothing could be learnt."""
     for name, part in (("training", dataset.train), ("validation", dataset.validation)):
         if not _has_both(part):
             attacks = int((part.labels > 0).sum())

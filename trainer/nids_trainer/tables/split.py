@@ -8,7 +8,7 @@ from nids_plugin.cicflowmeter import BEHAVIOUR, SAME_IN_ORIGINAL
 from nids_plugin.errors import NidsError
 from nids_plugin.windows import window_table
 from nids_trainer.dataset import Dataset, Part, lone_windows
-from nids_trainer.tables import cic
+from nids_trainer.tables import cic, nsl_kdd
 from nids_trainer.tables.table import Table
 
 BLOCK = 40
@@ -95,3 +95,12 @@ def live_columns(table: Table) -> Table:
         "(--columns all keeps the rest)"
     )
     return table.select(kept)
+
+
+def usual_window(table: Table, recipe: str) -> str:
+    """The windows that a recipe takes from a table unless it is told otherwise."""
+    if table.source_kind == nsl_kdd.KIND or recipe == "scn-bilstm":
+        return "none"
+    if recipe == "two-stage":
+        return "timeline"
+    return "none" if table.originators is None else "originator"

@@ -1,0 +1,65 @@
+"""`nids-train evaluate`"""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from nids_plugin.errors import NidsError
+from nids_trainer.cli.options import data_argument, say
+
+if TYPE_CHECKING:
+    from nids_plugin.bundle import Bundle
+
+
+@click.command("evaluate")
+@click.argument("model")
+@data_argument
+@click.option("--json", "as_json", is_flag=True, help="Print the scores as JSON.")
+@click.option(
+    "--plots",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="A folder for confusion.png and loss.png. By default a run's own, and none for a bundle.",
+)
+def command(model: str, data: tuple[Path, ...], as_json: bool, plots: Path | None) -> None:
+    """Score a run or a bundle on every labelled row of DATA.
+
+    \b
+    Example:
+      nids-train evaluate runs/nsl KDDTest+.txt
+      nids-train evaluate conn labelled-logs/ --json --plots plots/
+    """
+    from nids_trainer.export import as_bundle, is_run
+    from nids_trainer.results import score_text
+
+    with as_bundle(model) as bundle:
+        scores = _scores(bundle, data)
+    click.echo(json.dumps(scores) if as_json else score_text(scores))
+    if plots := plots or (Path(model) if is_run(model) else None):
+        from nids_trainer.plots import plot_confusion, plot_losses
+
+        say(f"Wrote {plot_confusion(scores, plots / 'confusion.png')}")
+        if losses := bundle.manifest.training.get("loss"):
+            say(f"Wrote {plot_losses(losses, plots / 'loss.png')}")
+
+
+def _scores(bundle: Bundle, data: tuple[Path, ...]) -> dict[str, Any]:
+    from nids_trainer.evaluate import score, score_table
+    from nids_trainer.tables.read import find_tables, read_tables
+
+    if files := find_tables(data, nsl_file="KDDTest+.txt"):
+        table = read_tables(files)
+        scores = score_table(bundle, table)
+        for line in table.cleaning.summary():
+            say(line)
+        return scores
+
+    from nids_trainer.incident_scores import evaluate_logs
+
+    true, predicted, incidents = evaluate_logs(bundle, list(data))
+    if not len(true):
+        raise NidsError("no flow in DATA has a label to score against")
+    return {**score(true, predicted, bundle.manifest.classes), "incidents": incidents}

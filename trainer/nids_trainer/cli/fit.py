@@ -1,0 +1,51 @@
+"""`nids-train fit`"""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import click
+
+from nids_trainer.cli.options import chosen_recipe, load_dataset, say, training_options
+
+
+@click.command("fit")
+@training_options
+@click.option(
+    "--out",
+    required=True,
+    type=click.Path(file_okay=False, path_type=Path),
+    help="The run's folder. The same command again resumes it.",
+)
+def command(
+    data: tuple[Path, ...],
+    recipe: str,
+    changes: tuple[str, ...],
+    epochs: int | None,
+    seed: int,
+    window: str | None,
+    columns: str | None,
+    out: Path,
+) -> None:
+    """Train both stages on labelled Zeek logs, CICFlowMeter CSVs or NSL-KDD.
+
+    \b
+    Example:
+      nids-train fit labelled-logs/ --out runs/site
+      nids-train fit MachineLearningCVE/ --recipe two-stage --out runs/paper
+    """
+    settings = chosen_recipe(recipe, changes, epochs)
+    dataset = load_dataset(data, settings, seed, window, columns)
+    out.mkdir(parents=True, exist_ok=True)
+    say(
+        f"Training {settings.name} on {len(dataset.train):,} samples of {len(dataset.columns)} "
+        f"columns, with {len(dataset.validation):,} to validate"
+    )
+
+    from nids_trainer.fit import fit, record_scores
+    from nids_trainer.results import score_text
+
+    run = record_scores(fit(dataset, settings, out, seed), dataset)
+    part, scores = list(run.manifest.scores.items())[-1]
+    click.echo(f"On the {part} part:\n\n{score_text(scores)}")
+    say(f"Wrote the run {out}. Next: nids-train export {out} --out BUNDLE")

@@ -1,0 +1,51 @@
+"""`nids-train tune`"""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import click
+
+from nids_trainer.cli.options import chosen_recipe, load_dataset, say, training_options
+
+
+@click.command("tune")
+@training_options
+@click.option(
+    "--trials",
+    default=20,
+    show_default=True,
+    type=click.IntRange(1),
+    help="How many in all, counting those that --out already holds.",
+)
+@click.option(
+    "--out",
+    required=True,
+    type=click.Path(file_okay=False, path_type=Path),
+    help="The search's folder. The same command again resumes it.",
+)
+def command(
+    data: tuple[Path, ...],
+    recipe: str,
+    changes: tuple[str, ...],
+    epochs: int | None,
+    seed: int,
+    window: str | None,
+    columns: str | None,
+    trials: int,
+    out: Path,
+) -> None:
+    """Search the networks' hyper-parameters with a tree of Parzen estimators.
+
+    \b
+    Example:
+      nids-train tune flows.csv --recipe two-stage --trials 30 --out runs/search
+      nids-train fit flows.csv --recipe runs/search/recipe.json --out runs/best
+    """
+    start = chosen_recipe(recipe, changes, epochs)
+    dataset = load_dataset(data, start, seed, window, columns)
+
+    from nids_trainer.tune import RECIPE, tune
+
+    best = tune(dataset, start, out, trials, seed, say)
+    click.echo(f"Best validation macro F1 {best:.4f}; its recipe is {out / RECIPE}")

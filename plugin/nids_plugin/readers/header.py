@@ -65,7 +65,13 @@ class Header:
             names, self.types = said[NAMES], []
         self.names = [plain_name(name) for name in names]
         self.path = "".join(said.get("path", ()))
-        self.unset = {"-", "", *said.get("unset_field", ()), *said.get("empty_field", ())}
+        self.unset = {
+            "-",
+            "",
+            "(empty)",
+            *said.get("unset_field", ()),
+            *said.get("empty_field", ()),
+        }
 
     def values(self, line: str) -> list[str] | None:
         """A row's values; None if it is empty. Raises ValueError with the cause."""

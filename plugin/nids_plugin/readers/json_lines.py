@@ -31,7 +31,8 @@ def parse_object(line: str | bytes) -> dict[str, Any]:
     return record
 
 
-def _flatten(record: dict[str, Any]) -> dict[str, Any]:
+def flatten(record: dict[str, Any]) -> dict[str, Any]:
+    """The values under their plain names, with those of inner objects as outer_inner."""
     flat = {}
     for key, value in record.items():
         if isinstance(value, dict):
@@ -61,7 +62,7 @@ class _JsonLines:
         return table.flatten().rename_columns(self.names)
 
     def split(self, line: str) -> list[str] | None:
-        flat = _flatten(parse_object(line))
+        flat = flatten(parse_object(line))
         return ["" if (value := flat.get(name)) is None else str(value) for name in self.names]
 
     def finish(self) -> None:
@@ -79,7 +80,7 @@ class ZeekJson(_JsonLines):
     """Arrow is told the spelling and the types of the first record."""
 
     def __init__(self, first: dict[str, Any], labels: bool) -> None:
-        flat = _flatten(first)
+        flat = flatten(first)
         self._labels = labels
         self._stream = next((name for name in zeek.STREAMS if name in flat), None)
         self._other_log = ""

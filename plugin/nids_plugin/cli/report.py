@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import sys
 from datetime import datetime, timezone
 from typing import Any
@@ -51,6 +52,8 @@ def command(
 
     if html and html.endswith((".log", ".gz", ".json")):
         raise NidsError(f"--html takes the page to write, and {html} looks like a log")
+    gc.disable()  # with many notices in memory, it would spend a third of the time finding nothing
+    click.get_current_context().call_on_close(gc.enable)
     settings, problems = load_settings(config, **flags), Problems()
     reviewed = review(
         read_notices(logs, problems),

@@ -80,7 +80,9 @@ def as_part(
     elif table.originators is None:
         raise NidsError(f"windows by originator need a {cic.SOURCE} column in every file")
     else:
-        index = window_table(table.originators + apart.astype(np.uint64))
+        index = window_table(
+            table.originators * np.uint64(apart.max() + 1) + apart.astype(np.uint64)
+        )
     return Part(table.features, index, table.labels, rows if groups is None else groups)
 
 

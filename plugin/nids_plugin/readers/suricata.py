@@ -18,7 +18,8 @@ SCHEMA = pa.schema(
         "flow_id": pa.uint64(),
         "vlan": pa.list_(pa.float64()),
         "flow": pa.struct(
-            {**dict.fromkeys(_COUNTS, pa.float64()), "start": pa.string(), "end": pa.string()}
+            dict.fromkeys(_COUNTS, pa.float64())
+            | dict.fromkeys(("start", "end", "state"), pa.string())
         ),
         "tcp": pa.struct({"tcp_flags_ts": pa.string(), "tcp_flags_tc": pa.string()}),
     }
@@ -26,7 +27,8 @@ SCHEMA = pa.schema(
 REQUIRED = tuple(f"flow_{name}" for name in _COUNTS)
 
 ETHERNET_HEADER, VLAN_TAG = 14, 4
-FIN, SYN, RST, ACK = 0x01, 0x02, 0x04, 0x10
+FIN, SYN, RST, PSH, ACK = 0x01, 0x02, 0x04, 0x08, 0x10
+_SIDES = (("src", "src", "toserver"), ("dst", "dest", "toclient"))
 # In the responder's port Zeek logs the type of an ICMP message's counterpart, or else its code.
 _ICMP_PAIRS = {
     ICMP: ((8, 0), (10, 9), (13, 14), (15, 16), (17, 18)),
@@ -40,22 +42,27 @@ def to_flows(columns: Columns) -> Flows:
     rows["ts"] = columns.time("flow_start")  # `timestamp` is when the event was written
     rows["duration"] = np.maximum(columns.time("flow_end") - rows["ts"], 0).round(6)
     rows["proto"] = columns.coded("proto", protocol)
+    tcp, udp = rows["proto"] == TCP, rows["proto"] == UDP
+    flags = [columns.coded(f"tcp_tcp_flags_{way}", _flags) for way in ("ts", "tc")]
     framing = ETHERNET_HEADER + VLAN_TAG * _vlan_tags(columns)
-    for side, role, way in (("src", "src", "toserver"), ("dst", "dest", "toclient")):
+    for (side, role, way), sent in zip(_SIDES, flags, strict=True):
         rows[f"{side}_hi"], rows[f"{side}_lo"] = columns.address(f"{role}_ip")
         rows[f"{side}_port"] = columns.number(f"{role}_port", high=65535)
         rows[f"{side}_packets"] = packets = columns.number(f"flow_pkts_{way}")
-        frames = columns.number(f"flow_bytes_{way}")
-        rows[f"{side}_bytes"] = np.maximum(frames - framing * packets, 0)
+        size = np.maximum(columns.number(f"flow_bytes_{way}") - framing * packets, 0)
+        # Ethernet pads to 46 bytes. A bare TCP packet has 40, and a short SYN mostly 44.
+        padded = tcp & (size == 46 * packets) & (sent & PSH == 0)
+        rows[f"{side}_bytes"] = np.where(padded, np.where(sent & SYN, 44, 40) * packets, size)
     _set_icmp_ports(rows, columns)
 
-    sent, answered = rows["src_packets"] > 0, rows["dst_packets"] > 0
-    udp = np.where(answered, np.where(sent, STATE["SF"], STATE["SHR"]), STATE["S0"])
-    tcp = _TCP_STATES[
-        columns.coded("tcp_tcp_flags_ts", _flags), columns.coded("tcp_tcp_flags_tc", _flags)
-    ]
+    # Suricata counts an ICMP "port unreachable" as an answer, but leaves the flow new.
+    unreachable = udp & columns.coded("flow_state", lambda state: state == "new")
+    unreachable &= rows["src_packets"] > 0
+    rows["dst_packets"][unreachable] = rows["dst_bytes"][unreachable] = 0
     rows["state"] = np.select(
-        [rows["proto"] == TCP, rows["proto"] == UDP], [tcp, udp], STATE["OTH"]
+        [tcp, udp & (rows["dst_packets"] == 0), udp & (rows["src_packets"] == 0), udp],
+        [_TCP_STATES[flags[0], flags[1]], STATE["S0"], STATE["SHR"], STATE["SF"]],
+        STATE["OTH"],
     )
     return columns.good(Flows(rows, columns.text("flow_id")))
 
@@ -80,7 +87,7 @@ def _set_icmp_ports(rows: np.ndarray, columns: Columns) -> None:
 
 def _flags(text: str) -> int:
     try:
-        return int(text, 16) & (FIN | SYN | RST | ACK)
+        return int(text, 16) & (FIN | SYN | RST | PSH | ACK)
     except ValueError:
         return 0
 

@@ -38,6 +38,19 @@ def test_icmp_has_types_for_ports(events):
     assert found[:3] == [(ICMP, 8, 0), (ICMP, 3, 13), (ICMP6, 135, 136)] and len(found) == 4
 
 
+def test_port_unreachable_is_no_answer(events):
+    answered = FLOW | {"pkts_toclient": 1, "bytes_toclient": 70}
+    rows = events(*({"flow": answered | {"state": s}} for s in ("new", "established"))).rows
+    assert [(CONN_STATES[r["state"]], r["dst_bytes"]) for r in rows] == [("S0", 0), ("SF", 56)]
+
+
+def test_padding_is_taken_off_a_refused_probe(events):
+    frames = {"pkts_toserver": 1, "bytes_toserver": 60, "pkts_toclient": 1, "bytes_toclient": 60}
+    flags = {"tcp_flags_ts": "02", "tcp_flags_tc": "14"}
+    (row,) = events({"proto": "TCP", "flow": FLOW | frames, "tcp": flags}).rows
+    assert (row["src_bytes"], row["dst_bytes"]) == (44, 40)
+
+
 def test_tcp_flags_become_states(events):
     cases = {
         ("02", "00"): "S0", ("02", "14"): "REJ", ("1b", "1b"): "SF", ("1a", "1a"): "S1",

@@ -83,9 +83,11 @@ def _orient(row: np.void, trait: np.void) -> None:
     size = row["src_bytes"] + row["dst_bytes"]
     one_way = row["src_packets"] == 0 or row["dst_packets"] == 0
     # Nobody sends TCP data in several packets without an answer; probes and retries are bare.
-    trait["talked"] = row["proto"] == TCP and packets >= 4 and size > 64 * packets + 100
+    bare = 84 if row["src_hi"] else 64
+    trait["talked"] = row["proto"] == TCP and packets >= 4 and size > bare * packets + 100
     trait["half_seen"] = one_way and (trait["talked"] or row["bad_checksum"])
     trait["reply_only"] = False
+    asked = row["proto"] != UDP and (row["proto"] != TCP or row["state"] == _S0)
     if trait["half_seen"]:
         row["src_packets"] = row["dst_packets"] = max(packets, 1)
         row["src_bytes"] = row["dst_bytes"] = size
@@ -97,10 +99,9 @@ def _orient(row: np.void, trait: np.void) -> None:
         row["src_packets"], row["src_bytes"] = packets, size
         row["dst_packets"] = row["dst_bytes"] = 0
         trait["reply_only"] = True
-    elif one_way and row["src_port"] < 1024 <= row["dst_port"]:  # Suricata would not flip it
-        if row["proto"] == TCP and row["state"] != _S0:
-            row["src_port"], row["dst_port"] = row["dst_port"], row["src_port"]
-            trait["reply_only"] = True
+    elif one_way and row["src_port"] < 1024 <= row["dst_port"] and not asked:
+        row["src_port"], row["dst_port"] = row["dst_port"], row["src_port"]  # as Zeek has them
+        trait["reply_only"] = True
 
 
 @njit(cache=True, nogil=True, inline="always")

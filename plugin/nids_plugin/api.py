@@ -1,0 +1,109 @@
+"""Stored traffic to notices: from a DataFrame, from log files or from flow tables."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from nids_plugin.allowlist import AllowList
+from nids_plugin.bundle import Bundle, load_bundle
+from nids_plugin.detector import Detector
+from nids_plugin.engines import Engine, open_engine
+from nids_plugin.flows import Flows
+from nids_plugin.notices import Notice
+from nids_plugin.readers import Problems, from_frame, read_logs
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Model = Bundle | str | Path | None  # None: the shipped model for the kind of log
+
+
+@dataclass(frozen=True)
+class ScanResult:
+    notices: list[Notice]  # by time
+    counts: dict[str, int]
+    engine: str
+    verdicts: pd.DataFrame | None = None  # a row for each flow, if they were asked for
+
+
+def detect(frame: pd.DataFrame, **options: Any) -> ScanResult:
+    """Judge a conn.log or flow.log that zat or pandas has read. Options are as for `scan_flows`.
+
+    The verdicts have the frame's index, and the columns label, confidence and incident.
+    """
+    result = scan_flows([from_frame(frame)], verdicts=True, **options)
+    if result.verdicts is not None:
+        result.verdicts.index = frame.index
+    return result
+
+
+def scan_logs(
+    paths: Sequence[str | Path],
+    *,
+    model: Model = None,
+    problems: Problems | None = None,
+    progress: Callable[[int], Any] | None = None,
+    **options: Any,
+) -> ScanResult:
+    """Judge one sensor's files and folders. Other options are as for `scan_flows`."""
+    bundle = load_bundle(model) if isinstance(model, str | Path) else model
+    profile = bundle.manifest.profile if bundle else "conn"
+    batches = read_logs(paths, problems, profile=profile, progress=progress)
+    return scan_flows(_read_ahead(batches), model=bundle, **options)
+
+
+def scan_flows(
+    batches: Iterable[Flows],
+    *,
+    model: Model = None,
+    engine: str | Engine = "auto",
+    local_nets: Sequence[str] = (),
+    allow: AllowList | None = None,
+    sensor: str | None = None,
+    verdicts: bool = False,
+    thorough: bool = False,
+) -> ScanResult:
+    """Judge one sensor's flows, from the first to the last."""
+    batches = iter(batches)
+    first = list(itertools.islice(batches, 1))
+    model = model or (first[0].profile if first else "conn")
+    bundle = model if isinstance(model, Bundle) else load_bundle(model)
+    opened = open_engine(bundle, engine) if isinstance(engine, str) else engine
+    detector = Detector(
+        bundle, opened, local_nets=local_nets, allow=allow, sensor=sensor,
+        hindsight=True, trace=verdicts, thorough=thorough,
+    )  # fmt: skip
+    notices = [n for flows in itertools.chain(first, batches) for n in detector.feed(flows)]
+    notices = sorted(notices + detector.finish(), key=lambda n: (n.ts, n.incident, n.repeat))
+    table = _verdict_table(detector, bundle) if verdicts else None
+    return ScanResult(notices, detector.counts, opened.name, table)
+
+
+def _verdict_table(detector: Detector, bundle: Bundle) -> pd.DataFrame:
+    import pandas as pd
+
+    verdicts, ids = detector.verdicts()
+    codes = {"label": verdicts["label"], "incident": verdicts["incident"] - 1}
+    return pd.DataFrame(
+        {
+            "label": pd.Categorical.from_codes(codes["label"], list(bundle.manifest.classes)),
+            "confidence": np.where(codes["label"] > 0, verdicts["confidence"], np.nan),
+            "incident": pd.Categorical.from_codes(codes["incident"], list(ids.values())),
+        }
+    )
+
+
+def _read_ahead(batches: Iterator[Flows]) -> Iterator[Flows]:
+    """Decode the next batch on another core while this one is judged."""
+    with ThreadPoolExecutor(1) as reader:
+        coming = [reader.submit(next, batches, None) for _ in range(2)]
+        while (flows := coming.pop(0).result()) is not None:
+            coming.append(reader.submit(next, batches, None))
+            yield flows

@@ -1,0 +1,139 @@
+"""`nids-plugin scan`: stored logs to a notice.log."""
+
+from __future__ import annotations
+
+import functools
+import os
+import sys
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from nids_plugin.cli import options
+from nids_plugin.errors import NidsError, printable
+from nids_plugin.phrases import count
+
+if TYPE_CHECKING:
+    from nids_plugin.api import ScanResult
+    from nids_plugin.readers import Problems
+
+
+@click.command("scan")
+@options.logs
+@click.option("--model", metavar="conn|flow|BUNDLE", help="Default: the one for the kind of log.")
+@click.option("--engine", metavar="auto|tensorrt|onnx", help="Default: TensorRT if there is a GPU.")
+@click.option("--json", "as_json", is_flag=True, help="Write JSON lines instead of Zeek's TSV.")
+@click.option("--out", type=click.Path(dir_okay=False), default="-", help="Default: stdout.")
+@click.option("--workers", type=click.IntRange(1), help="Scan sensors on a local Dask cluster.")
+@click.option("--scheduler", metavar="ADDRESS", help="Scan sensors on this Dask cluster.")
+@options.local_nets
+@options.config
+def command(
+    logs: tuple[str, ...],
+    as_json: bool,
+    out: str,
+    workers: int | None,
+    scheduler: str | None,
+    config: str | None,
+    **flags: Any,
+) -> None:
+    """Find attacks in stored logs.
+
+    LOG is a conn.log, flow.log or eve.json, plain or compressed, or - for stdin. The files named
+    are one sensor's; each folder is a sensor of its own.
+
+    \b
+    Example:
+      nids-plugin scan /opt/zeek/logs --out notice.log
+    """
+    from nids_plugin.notice_log import NoticeWriter
+    from nids_plugin.settings import load_settings
+
+    began, settings, sensors = time.monotonic(), load_settings(config, **flags), _sensors(logs)
+    _check_out(out, logs)
+    scan = functools.partial(
+        _scan_sensor,
+        model=None if settings.model == "conn" and not flags["model"] else settings.model,
+        engine=settings.engine,
+        local_nets=settings.local_nets,
+        allow=settings.allow,
+    )
+    if workers or scheduler:
+        from nids_plugin.cluster import scan_sensors
+
+        scanned = scan_sensors(sensors, scan, workers, scheduler)
+    else:
+        scanned = _scan_here(sensors, scan)
+
+    results = [result for result, _ in scanned if result]
+    complaints = [line for _, lines in scanned for line in lines.summary()]
+    if not results:
+        raise NidsError("; ".join(str(e) for _, problems in scanned for e in problems.refused))
+    with click.open_file(out, "w", atomic=out != "-" and not Path(out).is_char_device()) as stream:
+        notices = (notice for result in results for notice in result.notices)
+        NoticeWriter(stream, as_json).write(sorted(notices, key=lambda notice: notice.ts))
+    for line in (*complaints, _summary(results, time.monotonic() - began)):
+        click.echo(line, err=True)
+    if any(problems.refused for _, problems in scanned):
+        sys.exit(1)
+
+
+def _sensors(logs: Sequence[str]) -> dict[str | None, list[str]]:
+    """Folders by name, or by path where two have one name; loose files under None."""
+    folders = list(dict.fromkeys(os.path.abspath(log) for log in logs if os.path.isdir(log)))
+    names = [os.path.basename(folder) for folder in folders]
+    sensors: dict[str | None, list[str]] = {
+        name if names.count(name) == 1 else folder: [folder]
+        for name, folder in zip(names, folders, strict=True)
+    }
+    if files := [log for log in logs if not os.path.isdir(log)]:
+        sensors[None] = files
+    return sensors
+
+
+def _check_out(out: str, logs: Sequence[str]) -> None:
+    """Fail now, not after the scan."""
+    if out == "-":
+        return
+    if not os.access(Path(out).parent, os.W_OK) and not os.access(out, os.W_OK):
+        raise NidsError(f"cannot write {out}: its folder is missing or read-only")
+    if any(Path(log).resolve() == Path(out).resolve() for log in logs):
+        raise NidsError(f"{out} is one of the logs: --out would overwrite it")
+
+
+def _scan_sensor(
+    sensor: str | None, paths: Sequence[str], **settings: Any
+) -> tuple[ScanResult | None, Problems]:
+    """One sensor's bad files do not cost the others their notices."""
+    from nids_plugin.api import scan_logs
+    from nids_plugin.readers import Problems
+
+    problems = Problems()
+    try:
+        return scan_logs(paths, sensor=sensor, problems=problems, **settings), problems
+    except NidsError as error:
+        problems.refused = [str(error)]
+        return None, problems
+
+
+def _scan_here(sensors: dict[str | None, list[str]], scan: Callable[..., Any]) -> list[Any]:
+    if not sys.stderr.isatty():
+        return [scan(name, paths) for name, paths in sensors.items()]
+    from tqdm import tqdm
+
+    with tqdm(desc="Reading", unit="B", unit_scale=True, leave=False, delay=1) as bar:
+        return [scan(name, paths, progress=bar.update) for name, paths in sensors.items()]
+
+
+def _summary(results: Sequence[ScanResult], seconds: float) -> str:
+    flows, notices, muted = (
+        sum(r.counts[n] for r in results) for n in ("flows", "notices", "muted")
+    )
+    allowed = f", {count(muted, 'flow')} muted by the allow-list" if muted else ""
+    return (
+        f"{count(notices, 'notice')} from {count(flows, 'flow')}{allowed}, in {seconds:.1f} s."
+        f" Engine: {printable(results[0].engine)}"
+    )

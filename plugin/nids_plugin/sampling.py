@@ -1,0 +1,69 @@
+"""Chooses the suspect flows that the networks judge, so that a flood costs no more than calm.
+
+Suspects that belong together form a run. Its first flows are all judged, then ever fewer; the
+others take the verdict of the last one that was.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+from numba import njit
+
+from nids_plugin.context import key_of
+from nids_plugin.features import COLUMNS
+from nids_plugin.history import REACH
+from nids_plugin.slots import claim, mix, new_buckets, value
+from nids_plugin.traits import log2p
+
+ALL_OF_FIRST = 48
+RAREST = 256  # one flow in this many is always judged
+PAUSE = 1800.0  # seconds of silence that end a run
+
+_SLOTS = 1 << 14
+_RUN = np.dtype([("last", "f8"), ("leader", "i8"), ("flows", "i4"), ("skipped", "i4")])
+_CHANNEL, _SRC, _DST = map(
+    COLUMNS.index, ("channel.flows_slow", "src.flows_slow", "dst.flows_fast")
+)
+
+
+def new_runs() -> dict[str, np.ndarray]:
+    return {"buckets": new_buckets(_SLOTS), "records": np.zeros(_SLOTS, _RUN)}
+
+
+@njit(cache=True, nogil=True)
+def choose_leaders(
+    buckets: np.ndarray,
+    records: np.ndarray,
+    first: int,
+    traits: np.ndarray,
+    conn: np.ndarray,
+    suspect: np.ndarray,
+) -> np.ndarray:
+    """For the flows numbered from `first`: whose verdict each takes, or -1 if it is no suspect."""
+    leaders = np.full(len(traits), -1, np.int64)
+    for i in range(len(traits)):
+        if not suspect[i]:
+            continue
+        trait = traits[i]
+        if conn[i, _CHANNEL] >= log2p(8):
+            key = key_of(trait, True, True, True)
+        elif conn[i, _SRC] < log2p(8) and conn[i, _DST] >= log2p(32):  # one of a crowd
+            key = key_of(trait, False, True, False)
+        else:
+            key = key_of(trait, True, False, False)
+        slot, new = claim(buckets, mix(key, (trait["port"] >> 16) * 8 + trait["outcome"]))
+        run = records[slot]
+        if new or trait["clock"] - run["last"] > PAUSE:
+            run["flows"] = 0
+        run["flows"] = min(run["flows"] + 1, 8 * RAREST)
+        run["last"] = trait["clock"]
+        value(buckets, slot, max(trait["clock"], 0.0) + run["flows"])
+        run["skipped"] += 1
+        if (
+            run["flows"] <= ALL_OF_FIRST
+            or run["skipped"] >= run["flows"] // 8
+            or first + i - run["leader"] > REACH
+        ):
+            run["leader"], run["skipped"] = first + i, 0
+        leaders[i] = run["leader"]
+    return leaders

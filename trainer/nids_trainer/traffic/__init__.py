@@ -1,0 +1,60 @@
+"""The `conn` data set: real Zeek logs, and a simulator for what they lack.
+
+Real captures are few, and most hold only the attack, so a model would learn the capture. Here
+`attacks` and `benign` draw parties over their whole range, `splice` puts them and varied real
+attacks into real benign traffic, and `sensors` logs the result as Zeek or Suricata would.
+Simulated traffic only ever trains a model: every score comes from real flows.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+
+from nids_plugin.features import COLUMNS
+from nids_trainer.dataset import Dataset, Part
+from nids_trainer.traffic.episodes import episodes
+from nids_trainer.traffic.logs import CLASSES, Log, read_labelled
+from nids_trainer.traffic.samples import pool, samples
+
+EPISODES = 400
+_VALIDATION = 1 / 6
+_SIMULATED_EACH, _REAL_EACH = 16, 60  # samples of an actor
+
+
+def conn_dataset(paths: Iterable[str | Path], seed: int = 0, count: int = EPISODES) -> Dataset:
+    """From labelled logs, with `count` simulated episodes. Each folder is a site."""
+    return dataset_of(read_labelled(paths), seed, count)
+
+
+def dataset_of(
+    logs: list[Log], seed: int, count: int = EPISODES, local_nets: Sequence[str] = ()
+) -> Dataset:
+    """Splits first: the simulator varies only the real flows of its own part."""
+    train, validation = split(logs, seed)
+    parts = (
+        _part(train, count, (seed, 0), local_nets),
+        _part(validation, max(round(count * _VALIDATION), 2), (seed, 1), local_nets),
+    )
+    classes = CLASSES[: 1 + max(parts[0].labels.max(), parts[1].labels.max(), len(CLASSES) - 2)]
+    return Dataset("conn", COLUMNS, classes, *parts, sources=sorted({log.site for log in logs}))
+
+
+def split(logs: list[Log], seed: int) -> tuple[list[Log], list[Log]]:
+    """Whole sites for validation; with few sites, the end of each log."""
+    sites = sorted({log.site for log in logs})
+    if len(sites) * _VALIDATION < 1:
+        cuts = [(log, round(len(log) * (1 - _VALIDATION))) for log in logs]
+        return [log[:cut] for log, cut in cuts], [log[cut:] for log, cut in cuts]
+    held = np.random.default_rng(seed).permutation(sites)[: round(len(sites) * _VALIDATION)]
+    return [g for g in logs if g.site not in held], [g for g in logs if g.site in held]
+
+
+def _part(real: list[Log], count: int, seed: tuple[int, int], local_nets: Sequence[str]) -> Part:
+    rng = np.random.default_rng(seed)
+    parts = [samples(log, rng, _REAL_EACH, local_nets) for log in real if len(log)]
+    made = tqdm(episodes(real, count, seed), "Simulating", count, leave=False, disable=None)
+    return pool(parts + [samples(log, rng, _SIMULATED_EACH) for log in made])

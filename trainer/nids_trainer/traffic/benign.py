@@ -1,0 +1,291 @@
+"""Ordinary traffic, with the weight on what looks like an attack and is not."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from nids_plugin.flows import ICMP, STATE, UDP, V4_PREFIX
+from nids_trainer.traffic.draw import Draw, again, join
+
+_ENDS = ("SF", "RSTO", "RSTR", "S1", "S3", "S2", "OTH")
+
+
+def _varied(d: Draw, rows: np.ndarray, least: float = 0.25) -> np.ndarray:
+    """Conversations whose size depends on what was asked for."""
+    n, spread = len(rows), d.rng.uniform(least, 2.0)
+    tls = np.isin(rows["dst_port"], (443, 8443, 22, 993))
+    sent = d.around(d.between(100, 4000), spread * d.rng.uniform(0.05, 0.7), n) + 500 * tls
+    received = d.around(d.between(200, 60_000), spread, n) + d.pick(150, 3000, 5000) * tls
+    duration = d.around(d.between(0.003, 100), d.rng.uniform(0.2, 2), n).clip(0, 3000)
+    ends = (d.pick("SF", "SF", "SF", "RSTO", "RSTR"), *_ENDS)
+    return d.talk(
+        rows, sent, received, duration, 1 + 2 * tls + d.rng.poisson(d.between(0.1, 6), n), ends
+    )
+
+
+def _lookups(d: Draw, rows: np.ndarray, lost: float) -> np.ndarray:
+    n = len(rows)
+    names = d.popular(d.rng.integers(52, 110, d.count(3, 300)), n)
+    replies = (names + d.around(60, 0.8, n)) * ~d.some(n, lost)
+    wait = d.around(d.between(2e-4, 0.1), d.rng.uniform(0.3, 1.5), n)
+    return d.datagrams(rows, names, replies, wait, d.pick(1, 1, 2, d.rng.integers(1, 4, n)))
+
+
+def browsing(d: Draw) -> np.ndarray:
+    """One person's page loads, or a NAT gateway's or a proxy's; at times with the line down."""
+    pages, src = d.count(4, 120), d.host(d.chance(0.9))
+    starts = d.irregular(pages, d.between(0.02, 400))
+    ts = np.repeat(starts, d.between(1, d.pick(15, 40, 90), pages).astype(int))
+    n = len(ts)
+    ts = ts + d.rng.exponential(d.between(0.05, 3), n)
+    servers = np.repeat(
+        d.popular(d.hosts(d.count(10, 2000), False), n), d.rng.geometric(d.pick(0.25, 0.6, 1), n)
+    )[:n]
+    ports = np.where(servers % 100 < d.pick(0, 5, 30, 95), 80, 443)
+    if d.chance(0.1):
+        servers, ports = np.full(n, d.host(True)), np.full(n, d.pick(3128, 8080, 8888))
+    rows = _varied(d, d.flows(ts, src, servers, ports), 0.8)
+    unused = d.some(n, d.pick(0, 0.05, 0.3))  # opened ahead of need
+    rows[unused] = d.talk(
+        rows[unused], d.pick(0, 600), d.pick(0, 4000), d.between(0.05, 60), 0, _ENDS
+    )
+    quic = (servers % 7 < d.pick(0, 0, 3)) & (ports == 443)
+    rows["proto"][quic], rows["state"][quic] = UDP, STATE["SF"]
+    down = servers % 50 < d.pick(0, 1, 5)
+    if d.chance(0.12):
+        down |= ts > d.rng.choice(ts)
+    asked = d.some(n, d.pick(0, 0.5, 1))
+    names = _lookups(d, d.flows(ts[asked] - 0.03, src, d.host(d.chance(0.7)), 53), 0.01)
+    return join(d.failing(rows, down), names)
+
+
+def bulk_client(d: Draw) -> np.ndarray:
+    """Updates, a sync, a crawler, automation over SSH, or a program and its database."""
+    n, port = d.count(20, 1500), d.port("web", "web", "tls", "tls", "login", "upkeep", "odd")
+    local = d.chance(0.4 if port in (80, 443) else 0.85)
+    servers = d.popular(d.hosts(d.pick(1, 1, 1, 4, 40), local), n)
+    rows = _varied(
+        d, d.flows(d.any_pace(n, d.between(0.004, 200)), d.host(d.chance(0.9)), servers, port)
+    )
+    if port in (443, 8443) and d.chance(0.5):  # an API: the handshake outweighs each call
+        sent, received = (
+            d.around(d.between(600, 3000), d.between(0.01, 0.3), n),
+            d.between(300, 9000),
+        )
+        wait = d.around(d.between(0.02, 20), 0.5, n)
+        rows = d.talk(rows, sent, d.around(received, d.between(0.005, 0.3), n), wait, 3, _ENDS)
+    return d.failing(rows, d.some(n, d.pick(0, 0, 0.02)))
+
+
+def dns(d: Draw) -> np.ndarray:
+    """A heavy client, or a resolver that asks the world. Some sensors never see the answers."""
+    n, recursive = d.count(30, 2500), d.chance(0.3)
+    pool = (
+        d.hosts(d.count(30, 2000), False)
+        if recursive
+        else d.hosts(d.pick(1, 1, 2, 4), d.chance(0.6))
+    )
+    ts = d.irregular(n, d.between(0.002, 60))
+    rows = d.flows(ts, d.host(d.chance(0.9)), d.popular(pool, n), 53)
+    return _lookups(d, rows, d.pick(0, 0.02, 0.1, 0.3) if recursive else d.pick(0, 0, 0.05, 1))
+
+
+def server(d: Draw) -> np.ndarray:
+    """Many clients of one service, which may go down under them."""
+    n, inside = d.count(100, 2500), d.chance(0.5)
+    port = d.port("web", "tls", "tls", "dns", "dns", "upkeep", "login", "odd")
+    clients = d.popular(d.hosts(d.count(5, 300 if inside else 5000), inside), n)
+    gap = d.between(0.001, 20)
+    rows = d.flows(np.cumsum(d.rng.exponential(gap, n)), clients, d.host(d.chance(0.85)), port)
+    if port in (53, 853):
+        rows = _lookups(d, rows, d.pick(0, 0.02, 1 if inside else 0.1))
+    elif port in (123, 161, 1812, 3478, 5060):
+        rows = d.datagrams(rows, 76, 76, d.around(1e-3, 0.5, n))
+    else:
+        rows = _varied(d, rows)
+    down = d.chance(0.25) and gap > (0.02 if inside else 0.3)
+    return d.failing(rows, rows["ts"] > d.rng.choice(rows["ts"]) if down else d.some(n, 0.01))
+
+
+def poller(d: Draw) -> np.ndarray:
+    """Monitoring, an industrial master or a hub: the same questions to the same devices."""
+    kind = d.pick("industrial", "industrial", "web", "web", "tls", "upkeep", "odd", "login", "ping")
+    targets = d.pick(1, 1, 1, d.count(2, 12), d.count(5, 150))
+    period = d.between(*{"industrial": (0.01, 60), "login": (25, 900)}.get(kind, (0.2, 900)))
+    period = max(period, targets / 5)
+    rounds = int(np.clip(d.count(40, 1200) // targets, 8, None))
+    src, hosts = d.host(d.chance(0.93)), d.hosts(targets, d.chance(0.93))
+    offsets = np.arange(targets) * d.pick(period / targets, d.between(1e-4, 0.05))
+    on_timer = kind == "login" or d.chance(0.75)
+    ticks = d.steady(rounds, period) if on_timer else d.any_pace(rounds, period)
+    ticks = (ticks[:, None] + np.arange(d.pick(1, 1, 1, 3)) * d.between(0.002, 0.1)).ravel()
+    ts, dst, parts = (ticks[:, None] + offsets).ravel(), np.tile(hosts, len(ticks)), []
+    for check in range(1 if len(ts) > 600 else d.pick(1, 1, 1, 2, 5)):
+        n, wait = (
+            len(ts),
+            d.around(d.between(5e-4, 3 if d.chance(0.85) else 60), d.between(0.02, 0.6), len(ts)),
+        )
+        port = (
+            8
+            if kind == "ping"
+            else d.port(*(("web", "upkeep", "odd", "tls") if check else (kind,)))
+        )
+        rows = d.flows(ts + check * d.between(1e-3, period / 5), src, dst, port)
+        if kind == "ping":
+            rows = d.datagrams(rows, *[d.pick(60, 84)] * 2, wait, d.pick(1, 3, 5), ICMP)
+        elif kind in ("upkeep", "industrial", "odd") and d.chance(0.35):
+            rows = d.datagrams(rows, d.between(50, 200), d.between(60, 900), wait, d.count(1, 20))
+        else:
+            bare = d.chance(0.6 if kind == "login" else 0.15)  # only checks that the port is open
+            asks = d.rng.choice(d.between(10, 900, d.pick(1, 1, 1, 2, 4)), n) * (not bare)
+            answers = d.around(asks * d.between(0.5, 20), d.pick(0, 0, 0.01, 0.1), n) + 20
+            ends = (d.pick("SF", "SF", "SF", "RSTO", "RSTR"), "SF")
+            rows = d.talk(rows, asks, answers, wait, 0 if bare else d.pick(1, 1, 2, 8), ends)
+        parts.append(d.failing(rows, dst % 100 < d.pick(0, 0, 5, 25)))
+    return join(*parts)
+
+
+def check_in(d: Draw) -> np.ndarray:
+    """Telemetry, update and mail checks, keep-alives, time: a program and its maker's cloud."""
+    kind = d.pick(
+        "tls", "tls", "tls", "web", "web", "dns", "upkeep", "ntp", "odd", "udp", "ping", "mail"
+    )
+    n = d.count(25, 500)
+    period = d.between(
+        *{"odd": (240, 3600), "mail": (55, 1800), "ntp": (2, 1100)}.get(kind, (2, 3600))
+    )
+    ts = d.pick(d.steady, d.steady, d.steady, d.irregular)(n, period)
+    if period > 200 and d.chance(0.4):
+        ts = d.jittered(n, period, d.rng.uniform(0.05, 0.5))
+    named = {
+        "ntp": 123,
+        "ping": d.pick(8, 8, 3),
+        "mail": d.pick(21, 22, 110, 143, 993),
+        "udp": d.port("odd", "upkeep"),
+    }
+    servers = d.rng.choice(d.hosts(d.pick(1, 1, 2, 4, 30 if kind == "ntp" else 8), False), n)
+    rows = d.flows(ts, d.host(d.chance(0.93)), servers, named.get(kind) or d.port(kind))
+    wait = d.around(d.delay(False), d.between(0.03, 0.8), n)
+    if kind in ("dns", "ntp", "udp", "ping"):
+        ask = 76 if kind == "ntp" else d.between(50, 120 if kind == "dns" else 300)
+        answer = (ask if kind in ("ntp", "ping") else ask * d.between(1, 3)) * d.chance(0.8)
+        return d.datagrams(
+            rows, ask, answer, wait, d.pick(1, 1, 2, 6), ICMP if kind == "ping" else UDP
+        )
+    secure, spread = kind != "web", d.pick(0, 0.003, 0.02, 0.1, 0.4)
+    sent = d.around(d.between(80, 3000), spread, n) + 500 * secure
+    received = d.around(d.between(100, 5000), spread, n) + d.pick(200, 3500) * secure
+    ends = (d.pick("SF", "SF", "SF", "RSTO", "RSTR", "OTH"), *_ENDS)
+    return d.talk(rows, sent, received, wait * d.between(3, 600), 1 + 2 * secure, ends)
+
+
+def dead_server(d: Draw) -> np.ndarray:
+    """A client whose server is gone or blocked. Out on odd ports, it backs off or gives up."""
+    local, n = d.chance(0.5), d.count(15, 400)
+    port = d.port(
+        "web", "tls", "tls", "upkeep", "dns", "odd", *["login", "industrial", "odd"] * local
+    )
+    ts = d.pick(d.steady, d.steady, d.any_pace)(n, d.between(0.1, 300))
+    if not local and d.chance(0.15):
+        port, ts = (
+            d.port("odd"),
+            np.cumsum(np.minimum(1.7 ** np.arange(min(n, 60)), d.between(300, 3600))),
+        )
+    elif (
+        not local
+        and port not in (53, 80, 443)
+        and port > 1024
+        and port not in (1883, 5222, 5223, 5228, 8080, 8443, 8883)
+    ):
+        ts = ts[:4]
+    servers = d.rng.choice(d.hosts(d.pick(1, 1, 1, 2, 6), local), len(ts))
+    return d.dial(d.flows(ts, d.host(d.chance(0.93)), servers, port), d.chance(0.4))
+
+
+def chatter(d: Draw) -> np.ndarray:
+    """Discovery by multicast and broadcast, its replies, and one-way feeds such as syslog."""
+    n, kind = d.count(20, 800), d.pick("group", "group", "replies", "feed", "icmp")
+    ts = d.pick(d.steady, d.irregular, d.any_pace)(
+        n, d.between(0.01 if kind == "feed" else 0.1, 600)
+    )
+    senders = d.popular(d.hosts(d.pick(1, 1, 5, 60), True), n)
+    sizes = d.around(d.between(50, 600), d.pick(0, 0.05, 0.4), n)
+    packets = d.pick(1, 1, 3, d.rng.geometric(0.2, n))
+    dst = d.host(kind != "icmp" or d.chance(0.5))
+    if kind == "group" or (kind == "icmp" and d.chance(0.5)):
+        dst = np.uint64(V4_PREFIX + d.pick(0xE00000FB, 0xEFFFFFFA, 0xFFFFFFFF, 0x0A0000FF))
+    rows = d.flows(ts, senders, dst, d.port("discovery", "upkeep", "odd"))
+    if kind == "replies":
+        rows["dst_port"], rows["src_port"] = rows["src_port"], d.pick(137, 1900, 3702, 5353)
+    if kind == "icmp":
+        rows["dst_port"] = d.pick(3, 3, 11, 135)
+    return d.datagrams(rows, sizes, 0, d.around(2, 1, n), packets, ICMP if kind == "icmp" else UDP)
+
+
+def peer_to_peer(d: Draw) -> np.ndarray:
+    """Many peers on their own ports, half of them gone; and the same coming in."""
+    n, own = d.count(100, 1500), d.host(d.chance(0.9))
+    peers = d.popular(d.hosts(d.count(n / 4, 4 * n), False), n)
+    ports = np.where(peers % 10 < d.pick(0, 2, 6), d.port("odd"), 1024 + peers // 10 % 64000)
+    rows = d.flows(d.irregular(n, d.between(0.01, 10)), own, peers, ports)
+    udp = d.some(n, d.pick(0, 0.5, 0.9, 1))
+    rows = _varied(d, rows, 1.0)
+    sizes = d.around(d.between(60, 200), d.rng.uniform(0.1, 0.5), (2, int(udp.sum())))  # type: ignore[arg-type]
+    rows[udp] = d.datagrams(rows[udp], sizes[0], 2 * sizes[1], 0.2, d.rng.geometric(0.6, udp.sum()))
+    inbound = d.some(n, d.pick(0, 0.2, 0.6))
+    rows["src_lo"][inbound], rows["dst_lo"][inbound] = peers[inbound], own
+    rows["dst_port"][inbound] = d.port("odd")
+    return d.failing(rows, (peers // 7 % 100 < d.rng.uniform(20, 70)) & ~inbound)
+
+
+def many_ports(d: Draw) -> np.ndarray:
+    """Passive FTP, calls and traceroute: a new port for every flow between two hosts."""
+    src, dst = d.host(d.chance(0.8)), d.host(d.chance(0.4))
+    if d.chance(0.3):
+        n = d.count(10, 60)
+        rows = d.flows(d.irregular(n, d.between(0.002, 1)), src, dst, 33434 + np.arange(n))
+        return d.datagrams(rows, d.pick(52, 60), 0, 0)
+    n = d.count(20, 800)
+    rows = _varied(
+        d, d.flows(d.irregular(n, d.between(0.01, 60)), src, dst, d.rng.integers(1024, 65536, n))
+    )
+    if d.chance(0.3):
+        rows["proto"], rows["state"] = UDP, STATE["SF"]
+    return rows
+
+
+def restart(d: Draw) -> np.ndarray:
+    """Open connections that a stopping sensor logs all at once, and then sees from mid-stream."""
+    n, pool = d.count(30, 600), d.chance(0.5)
+    port = d.port("tls", "tls", "web", "upkeep", "login", "odd")
+    clients = d.popular(d.hosts(d.pick(1, 1, 10, 300), d.chance(0.8)), n)
+    servers = d.popular(d.hosts(d.pick(1, 1, 10, 200), d.chance(0.6)), n)
+    ts = d.irregular(n, d.between(0.002, 1) if pool else d.between(0.05, 30))
+    rows = _varied(d, d.flows(ts, clients, servers, port))
+    rows["dst_bytes"] += 600
+    rows["duration"] = (ts[-1] - ts + d.between(0.1, 900)) * d.pick(1, d.rng.random(n))
+    rows["state"] = STATE["S1"]
+    rows = again(rows, [ts[-1] + 900] * d.chance(0.5))
+    rows["state"][n:] = STATE["OTH"]
+    return rows
+
+
+def noise(d: Draw) -> np.ndarray:
+    """The Internet's stray packets: each sender tries once or twice, and is no incident."""
+    n = d.count(50, 600)
+    common = np.array([22, 23, 80, 443, 445, 1433, 3389, 5060, 8080])
+    ports = np.where(
+        d.some(n, d.rng.random()), d.rng.choice(common, n), d.rng.integers(1, 65536, n)
+    )
+    ts = np.cumsum(d.rng.exponential(d.between(0.7, 60), n))
+    rows = d.flows(
+        ts, d.hosts(n, False), d.rng.choice(d.hosts(d.pick(1, 1, 20), d.chance(0.5)), n), ports
+    )
+    return d.knock(rows, d.chance(0.4), d.pick(40, 44, 60))
+
+
+# With how often each is drawn.
+BENIGN = {
+    browsing: 3, bulk_client: 4, dns: 2, server: 3, poller: 5, check_in: 5, dead_server: 3,
+    chatter: 2, peer_to_peer: 1, many_ports: 1, restart: 2, noise: 0.5,
+}  # fmt: skip

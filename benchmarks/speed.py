@@ -1,0 +1,149 @@
+"""Measures everything in docs/speed.md on the same generated logs, and prints its tables.
+
+\b
+    python -m benchmarks.speed                      # the headline figures
+    python -m benchmarks.speed --full               # every traffic kind in every format
+    python -m benchmarks.speed --update docs/speed.md
+"""
+
+import os
+import platform
+import re
+import shutil
+import tempfile
+from functools import cache
+from pathlib import Path
+
+import click
+
+from benchmarks.process import installed, job
+
+KINDS, FORMATS = ("calm", "scan", "flood", "mix"), ("tsv", "json", "eve")
+NOTICES = 50_000
+
+
+def table(titles, rows):
+    lines = [titles, ["---", *["--:"] * (len(titles) - 1)], *rows]
+    return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
+
+
+class Bench:
+    """Each section gives one Markdown table. A measurement that two of them need is made once."""
+
+    def __init__(self, folder, model, rows, full, repeat):
+        self.folder, self.model, self.rows, self.full = folder, model, rows, full
+        self.repeat = repeat
+        self.log, self.scan, self.zat = map(cache, (self.log, self.scan, self.zat))
+
+    def log(self, kind, form, rows):
+        return job("write", self.folder, kind, form, rows).answer
+
+    def median(self, start, *arguments):
+        return sorted(start(*arguments) for _ in range(self.repeat))[self.repeat // 2]
+
+    def scan(self, kind, form, rows):
+        log = self.log(kind, form, rows)
+        return self.median(installed, "nids-plugin", "scan", log, "--model", self.model)
+
+    def zat(self, kind):
+        return self.median(job, "zat", self.log(kind, "tsv", self.rows))
+
+    def traffic(self):
+        plain = job("plain", self.log("mix", "tsv", self.rows), self.model).answer
+        rows = []
+        for kind in KINDS:
+            for form in FORMATS if self.full or kind == "mix" else FORMATS[:1]:
+                zat, scan = self.zat(kind), self.scan(kind, form, self.rows)
+                rate = self.rows / scan.seconds
+                rows.append(
+                    [
+                        f"{kind}, {form.upper()}",
+                        f"{rate:,.0f}",
+                        f"{self.rows / zat.seconds:,.0f}",
+                        f"{zat.seconds / scan.seconds:.2f}",
+                        f"{zat.cpu_seconds / scan.cpu_seconds:.2f}",
+                        f"{rate / plain:.0f}",
+                        f"{scan.peak_mb:.0f}",
+                    ]
+                )
+        titles = ["Traffic", "`scan`, flows/s", "zat, rows/s", "Times zat", "The same by CPU time"]
+        return f"{self.rows:,} rows. The plain stack judges {plain:,.0f} flows/s.\n\n" + table(
+            [*titles, "Times the plain stack", "Peak MB"], rows
+        )
+
+    def sizes(self):
+        rows = []
+        for size in sorted({1000, self.rows // 20, self.rows // 2, self.rows * 5}):
+            scan = self.scan("mix", "tsv", size)
+            rate = size / scan.seconds
+            rows.append([f"{size:,}", f"{scan.seconds:.2f}", f"{rate:,.0f}", f"{scan.peak_mb:.0f}"])
+        return table(["Rows of the mix", "Seconds", "Flows/s", "Peak MB"], rows)
+
+    def interfaces(self):
+        log, scan = self.log("mix", "tsv", self.rows), self.scan("mix", "tsv", self.rows)
+        reading, api = job("read", log), job("api", log, self.model)
+        small = job("api", self.log("mix", "tsv", 1000), self.model).answer
+        ways = [
+            ("`scan`", scan.seconds, scan.peak_mb, ""),
+            ("Reading alone", reading.seconds, reading.peak_mb, ""),
+            ("`detect(frame)`", api.answer, api.peak_mb, f"{small * 1e3:.0f} ms for 1,000 rows"),
+        ]
+        rows = [
+            [name, f"{self.rows / took:,.0f}", f"{scan.seconds / took:.0%}", f"{peak:.0f}", latency]
+            for name, took, peak, latency in ways
+        ]
+        return table(["The mix through", "Flows/s", "Of `scan`", "Peak MB", "Latency"], rows)
+
+    def engines(self):
+        rows = [
+            [name, size, *(x for s in stages for x in (f"{s * 1e3:.2f}", f"{size / s:,.0f}"))]
+            for name, size, *stages in job("engines", self.model).answer
+        ]
+        stages = [f"Stage {n}, {unit}" for n in (1, 2) for unit in ("ms", "windows/s")]
+        return table(["Engine", "Batch", *stages], rows)
+
+    def commands(self):
+        notices = job("write_notices", self.folder / "notice.log", NOTICES).answer
+        page, bundle = self.folder / "report.html", self.folder / "bundle"
+        shutil.rmtree(bundle, ignore_errors=True)
+        runs = {
+            f"`report`, {NOTICES:,} incidents": installed("nids-plugin", "report", notices),
+            "The same with `--html`": installed("nids-plugin", "report", notices, "--html", page),
+            "`export` of a bundle": installed("nids-train", "export", self.model, "--out", bundle),
+        }
+        rows = [[name, f"{r.seconds:.1f}", f"{r.peak_mb:.0f}"] for name, r in runs.items()]
+        return table(["Command", "Seconds", "Peak MB"], rows)
+
+    def machine(self):
+        cpu = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+        cores, name = len(os.sched_getaffinity(0)), cpu[1] if cpu else platform.machine()
+        return f"Measured on {cores} cores of {name}, with Python {platform.python_version()}."
+
+
+SECTIONS = ("machine", "traffic", "sizes", "interfaces", "engines", "commands")
+
+
+@click.command(help=__doc__)
+@click.argument("sections", nargs=-1, type=click.Choice(SECTIONS))
+@click.option("--rows", default=2_000_000, show_default=True, help="Sizes go up to 5 times this.")
+@click.option("--model", default="conn", show_default=True)
+@click.option("--full", is_flag=True, help="Every traffic kind in every format.")
+@click.option("--repeat", default=1, help="Take the median of this many runs of `scan` and zat.")
+@click.option("--keep", type=Path, help="Keep the generated logs in this folder, and reuse them.")
+@click.option("--update", type=Path, help="Replace the tables in this page.")
+def main(sections, rows, model, full, repeat, keep, update):
+    with tempfile.TemporaryDirectory() as scratch:
+        bench = Bench(keep or Path(scratch), model, rows, full, repeat)
+        bench.folder.mkdir(parents=True, exist_ok=True)
+        # Fills Numba's cache, as the first run after an install does.
+        bench.scan("mix", "tsv", 50_000)
+        for name in sections or SECTIONS:
+            text = getattr(bench, name)()
+            print(f"## {name}\n\n{text}\n", flush=True)
+            if update:
+                before, mark, rest = update.read_text().partition(f"<!-- {name} -->\n")
+                update.write_text(f"{before}{mark}{text}\n{rest[rest.index('<!-- end -->') :]}")
+
+
+if __name__ == "__main__":
+    main()

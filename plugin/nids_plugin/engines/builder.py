@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from typing import Any
+
 from nids_plugin.engines.library import Library
 from nids_plugin.errors import NidsError
 
 USUAL_BATCH = 256
 MAX_BATCH = 2048
+_LAYERS = ("Conv", "Gemm", "LSTM", "MatMul")
 
 
 def build_plan(library: Library, graph: bytes, precision: str, has_gpu: bool) -> bytes:
@@ -43,7 +47,7 @@ def build_plan(library: Library, graph: bytes, precision: str, has_gpu: bool) ->
 
 
 def to_half(graph: bytes) -> bytes:
-    """The graph in FP16, but for its inputs, its output and the search for neighbours."""
+    """The graph in FP16, with FP32 inputs and output."""
     try:
         import onnx
         from onnxruntime.transformers.float16 import convert_float_to_float16
@@ -52,15 +56,29 @@ def to_half(graph: bytes) -> bytes:
         raise NidsError(f"FP16 needs the `gpu` or `rtx` extra: {error}") from error
 
     model = onnx.load_from_string(graph)
-    # Rounded distances would choose other neighbours, so all that leads to a TopK stays FP32.
-    exact: list[str] = []
-    wanted: set[str] = set()
-    for number, node in reversed(list(enumerate(model.graph.node))):
+    for number, node in enumerate(model.graph.node):
         node.name = f"{node.op_type}_{number}"
-        if node.op_type == "TopK" or wanted.intersection(node.output):
-            exact.append(node.name)
-            wanted.update(node.input)
+    exact = _exact_nodes(model.graph.node)
     half = OnnxModel(convert_float_to_float16(model, keep_io_types=True, node_block_list=exact))
     half.remove_cascaded_cast_nodes()  # it goes through FP16 between any two FP32 nodes
     half.topological_sort()
     return half.model.SerializeToString()
+
+
+def _exact_nodes(nodes: Sequence[Any]) -> list[str]:
+    """The nodes that have to stay FP32."""
+    exact: set[str] = set()
+    # Before the first layer, an outlier among the inputs would overflow.
+    learnt: set[str] = set()
+    for node in nodes:
+        if node.op_type in _LAYERS or learnt.intersection(node.input):
+            learnt.update(node.output)
+        else:
+            exact.add(node.name)
+    # Rounded distances would choose other neighbours.
+    wanted: set[str] = set()
+    for node in reversed(nodes):
+        if node.op_type == "TopK" or wanted.intersection(node.output):
+            exact.add(node.name)
+            wanted.update(node.input)
+    return sorted(exact)

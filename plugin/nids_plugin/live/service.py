@@ -47,11 +47,10 @@ class Service:
         self._shipping = "ship" in halves
 
     def run(self) -> None:
-        os.umask(0o027)
-        signal.signal(signal.SIGHUP, self._on_hangup)
-        for number in (signal.SIGTERM, signal.SIGINT):
-            signal.signal(number, lambda *_: self.stop())
         with contextlib.ExitStack() as stack:
+            stack.callback(os.umask, os.umask(0o027))
+            for number in (signal.SIGHUP, signal.SIGTERM, signal.SIGINT):
+                stack.callback(signal.signal, number, signal.signal(number, self._on_signal))
             for name in self._names:
                 stack.enter_context(state.locked(self._settings.state_dir, name))
             context = zmq.Context()
@@ -74,12 +73,11 @@ class Service:
             for loop in loops:
                 loop.result()
 
-    def stop(self) -> None:
-        """Drain and end. Asked twice, end without draining."""
-        self._stop_by = time.monotonic() + DRAIN_SECONDS * (self._stop_by == math.inf)
-
-    def _on_hangup(self, *_: object) -> None:
-        self._reloads += 1
+    def _on_signal(self, number: int, _frame: object) -> None:
+        if number == signal.SIGHUP:
+            self._reloads += 1
+        else:  # asked twice, end without draining
+            self._stop_by = time.monotonic() + DRAIN_SECONDS * (self._stop_by == math.inf)
 
     def _read_settings(self) -> Settings:
         settings = self._load()

@@ -14,7 +14,7 @@ from nids_plugin.flows import Flows
 from nids_plugin.readers import arrays
 from nids_plugin.readers.columns import Columns
 from nids_plugin.readers.delimited import Delimited
-from nids_plugin.readers.header import NAMES, line_text, names_columns, note_directive
+from nids_plugin.readers.header import NAMES, is_comment, line_text, names_columns, note_directive
 from nids_plugin.readers.json_lines import Eve, ZeekJson, parse_object
 from nids_plugin.readers.layout import Layout
 from nids_plugin.readers.problems import Problem, Problems
@@ -22,7 +22,8 @@ from nids_plugin.readers.problems import Problem, Problems
 BATCH_ROWS = 32_768
 MAX_LINE = 8 << 20  # a conn row has 400 bytes at most; an EVE alert with its payload, far more
 MAX_TITLE_LINES = 100
-_PIECE = 128 << 10  # what is taken line by line around a damaged row
+_SHORT_RUN = 8 << 10  # between # lines; not worth a call to Arrow
+_PIECE = 64 << 10  # what is taken line by line around a damaged row
 _ROW = re.compile(r'\d\t[^\t]*\t.*\d\t|": ?\d')  # unlike a title
 _NOT_A_LOG = "not a Zeek conn.log or an eve.json: no #fields line, column names or JSON lines"
 
@@ -122,7 +123,11 @@ class Decoder:
                     continue
             mark = block.find(b"#", at)  # far quicker than looking for two bytes
             end = (mark > 0 and block.find(b"\n#", mark - 1) + 1) or len(block)
-            self._read_rows(block[at:end])
+            if end - at < _SHORT_RUN and end < len(block):
+                end = block.find(b"\n", at + _SHORT_RUN) + 1 or len(block)
+                self._read_each_line(block[at:end])
+            else:
+                self._read_rows(block[at:end])
             at = end
 
     def _read_header(self, line: str) -> bool:
@@ -132,7 +137,7 @@ class Decoder:
         if names_columns(line.lstrip("#"), "id_orig_h"):
             self._directives = {}
             self._start(Delimited({NAMES: line.lstrip("#")}, self._labels))
-        elif line.startswith("#") or not line.strip():
+        elif is_comment(line):
             pass
         elif "fields" in self._directives:
             self._start_table()
@@ -163,7 +168,8 @@ class Decoder:
             first = parse_object(line)
         except ValueError:
             return False
-        self._start(Eve(self._labels) if "event_type" in first else ZeekJson(first, self._labels))
+        from_suricata = "event_type" in first or ("dest_ip" in first and "ts" not in first)
+        self._start(Eve(self._labels) if from_suricata else ZeekJson(first, self._labels))
         return True
 
     def _read_rows(self, block: bytes) -> None:
@@ -191,14 +197,13 @@ class Decoder:
         rows: dict[int, list[str]] = {}
         for raw in block.split(b"\n")[:-1]:
             line = line_text(raw)
-            tabular = isinstance(layout, Delimited)
             # Logs that were joined may change their format on any line.
-            if names_columns(line, "id_orig_h") or (tabular and line.startswith('{"')):
-                self._convert_texts(layout, rows)
-                rows = {}
-                if self._read_header(line):
-                    line = ""
-                layout = self._layout
+            starts = ("#", '{"') if isinstance(layout, Delimited) else "#"
+            if self._directives or line.startswith(starts) or names_columns(line, "id_orig_h"):
+                line = "" if self._read_header(line) else line
+                if self._layout is not layout:
+                    self._convert_texts(layout, rows)
+                    layout, rows = self._layout, {}
             self.line += 1
             try:
                 if line.strip() and (row := layout.split(line)):

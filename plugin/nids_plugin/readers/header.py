@@ -24,6 +24,11 @@ def line_text(line: bytes) -> str:
     return line.decode(errors="backslashreplace").rstrip("\r\n").lstrip("\ufeff\0")
 
 
+def is_comment(line: str) -> bool:
+    """Whether the line is empty or starts with #, but not with a spreadsheet's #N/A or #REF!."""
+    return not line.strip() or (line.startswith("#") and not re.match("#(N/A|[A-Z/0]+[!?])", line))
+
+
 def names_columns(line: str, *names: str) -> bool:
     """Whether the line is a row of column names that has these among them."""
     if names[0][-4:] not in line.lower() or line.lstrip().startswith("{"):

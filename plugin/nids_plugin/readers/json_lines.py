@@ -133,7 +133,7 @@ class Eve(_JsonLines):
 
     def select(self, columns: Columns) -> Columns:
         # A record of no type is kept, to be counted as bad.
-        return columns.where(columns.coded("event_type", lambda kind: kind in ("flow", "")))
+        return columns.where(columns.coded("event_type", lambda kind: kind.lower() in ("flow", "")))
 
     def flows(self, columns: Columns) -> Flows:
         self._note_columns(columns)

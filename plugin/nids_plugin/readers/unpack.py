@@ -6,6 +6,7 @@ import bz2
 import gzip
 import io
 import lzma
+import re
 import sys
 import zlib
 from collections.abc import Callable, Iterator
@@ -71,7 +72,7 @@ def blocks(
         stream = stack.enter_context(unpack(stored)) if unpack else stored
         # Small steps, because a step that meets damage gives nothing.
         step = min(size, 1 << 16) if unpack else size
-        first, ended = True, False
+        first, ended, old_mac = True, False, False
         while not ended:
             parts, length, damage = [], 0, None
             try:
@@ -83,8 +84,9 @@ def blocks(
             block, ended = b"".join(parts), length < size
             if first:
                 _refuse_other_files(display_name(path), block)
+                old_mac = b"\n" not in block.rstrip() and b"\r" in block.rstrip()  # Excel's CSV
             first = False
-            yield block
+            yield block.replace(b"\r", b"\n") if old_mac else block
             if damage:
                 raise damage
 
@@ -96,5 +98,7 @@ def _refuse_other_files(name: str, start: bytes) -> None:
         )
     if start.startswith((b"PK\x03\x04", b"7z\xbc\xaf")) or start[257:262] == b"ustar":
         raise NidsError(f"{name}: this is an archive or a workbook; give the logs in it as text")
+    if re.match(rb'\s*(\[\s*\{|\{\s*\n\s*")', start):
+        raise NidsError(f"{name}: not one JSON object a line; `jq -c '[.]|flatten[]'` makes it so")
     if start.startswith((b"\xff\xfe", b"\xfe\xff")):
         raise NidsError(f"{name}: this is UTF-16 text; save it as UTF-8")

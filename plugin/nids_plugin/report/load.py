@@ -14,7 +14,14 @@ from nids_plugin.notices import Notice
 from nids_plugin.readers import Problem, Problems, find_logs, spellings
 from nids_plugin.readers.columns import LAST_TIME
 from nids_plugin.readers.decoder import MAX_LINE
-from nids_plugin.readers.header import NAMES, Header, line_text, names_columns, note_directive
+from nids_plugin.readers.header import (
+    NAMES,
+    Header,
+    is_comment,
+    line_text,
+    names_columns,
+    note_directive,
+)
 from nids_plugin.readers.json_lines import flatten, parse_object
 from nids_plugin.readers.unpack import Damaged, blocks, display_name
 
@@ -78,7 +85,7 @@ class _Rows:
 
     def record(self, line: str) -> dict[str, Any] | None:
         """The columns that are set; None if the line is not a row."""
-        if line.startswith("#") or not line.strip():
+        if is_comment(line):
             note_directive(self._directives, line)
             return None
         if line.startswith("{"):

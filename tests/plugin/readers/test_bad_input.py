@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import json
 import sys
 import tracemalloc
 from types import SimpleNamespace
@@ -41,6 +42,7 @@ ALL_BUT_THE_SIXTH = Flows.concat([FLOWS[:5], FLOWS[6:]])
         ("ts", "2024-02-30T10:00:00Z"),
         ("ts", "02/03/2024 10:00:00"),
         ("ts", "1.76723E+09x"),
+        ("ts", "#N/A"),
         ("ts", "-5"),
         ("ts", "-"),
         ("ts", "9999999999"),
@@ -103,6 +105,8 @@ WRONG = {
     "": "the file is empty",
     "\n\n": "not a Zeek conn.log",
     "Dear diary\n" * 500: "not a Zeek conn.log",
+    json.dumps(RECORDS): "not one JSON object a line",
+    json.dumps(RECORDS[0], indent=2): "not one JSON object a line",
     tsv(TABLE, ""): "no #fields line",
     "#path\tdns\n#fields\tts\tuid\tquery\n#types\ttime\tstring\tstring\n": "Zeek's dns log",
     json_lines([DNS]): "not a conn.log",

@@ -18,6 +18,7 @@ import pyarrow as pa
 from nids_plugin.errors import NidsError
 from nids_plugin.flows import CONN_STATES, LOCAL, ROW, Flows
 from nids_plugin.notices import Notice
+from nids_plugin.readers.columns import LARGEST_COUNT, LAST_TIME
 
 VERSION = 1
 MAX_BYTES = 32 << 20
@@ -46,6 +47,11 @@ _NOTICE = {
     **dict.fromkeys(("uid", "src", "dst", "proto", "technique", "sensor"), (str, _NONE)),
     **{"ts": float, "p": (int, _NONE), "n": int, "confidence": (float, _NONE), "repeat": int},
     **{"uids": [str], "sources": [str]},
+}
+_LIMITS = {
+    **{"state": len(CONN_STATES) - 1, "src_local": LOCAL, "dst_local": LOCAL},
+    **dict.fromkeys(("ts", "duration"), LAST_TIME),
+    **dict.fromkeys(("src_packets", "src_bytes", "dst_packets", "dst_bytes"), LARGEST_COUNT),
 }
 
 
@@ -93,7 +99,7 @@ def decode(frame: bytes) -> Message:
 
 def notice_fields(notice: Notice) -> dict[str, Any]:
     """A notice as plain JSON values."""
-    return asdict(notice)
+    return {**asdict(notice), "uids": list(notice.uids), "sources": list(notice.sources)}
 
 
 def notice_from(fields: dict[str, Any]) -> Notice:
@@ -116,6 +122,8 @@ def _is(value: Any, expected: Any) -> bool:
         return type(value) is list and all(_is(item, expected[0]) for item in value)
     if isinstance(expected, tuple):
         return any(_is(value, choice) for choice in expected)
+    if type(value) is str:
+        value.encode()  # JSON can spell half a character, which no file could then take
     if type(value) is int:
         return expected in (int, float) and 0 <= value < 1 << 63
     return type(value) is expected and (expected is not float or math.isfinite(value))
@@ -139,11 +147,13 @@ def _flows(body: memoryview, fields: dict[str, Any]) -> Flows:
 
 
 def _check_ranges(rows: np.ndarray, measures: np.ndarray) -> None:
-    """The detector's kernels index tables with these values, and check no bounds."""
-    amounts = ("ts", "duration", "src_packets", "src_bytes", "dst_packets", "dst_bytes")
-    limits = {"state": len(CONN_STATES) - 1, "src_local": LOCAL, "dst_local": LOCAL}
-    for name, most in {**dict.fromkeys(amounts, 1e30), **limits}.items():
-        if not 0 <= rows[name].min() <= rows[name].max() <= most:
-            raise ValueError(f"{name} is out of range")
+    """The kernels index tables with these values, and check no bounds."""
+    for name, most in _LIMITS.items():
+        low, high = rows[name].min(), rows[name].max()
+        if not 0 <= low <= high <= most:
+            if rows[name].dtype.kind != "f" or np.isnan(low):
+                raise ValueError(f"{name} is out of range")
+            # A garbled row can add up to this, and refusing it would stop its sensor for ever.
+            rows[name] = rows[name].clip(0, most)
     if not np.isfinite(measures).all():
         raise ValueError("a measure is not finite")

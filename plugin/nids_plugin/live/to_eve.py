@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 import os
+import re
 import zlib
 from datetime import datetime, timezone
 from pathlib import Path
@@ -36,7 +37,9 @@ def as_alert(notice: Notice) -> dict[str, Any]:
     many = "::" if ":" in (notice.src or notice.dst or "") else "0.0.0.0"
     event = {
         "timestamp": f"{datetime.fromtimestamp(notice.ts, timezone.utc):%Y-%m-%dT%H:%M:%S.%f%z}",
-        "flow_id": int(notice.uid) if notice.uid and notice.uid.isdecimal() else None,
+        "flow_id": int(notice.uid)
+        if notice.uid and re.fullmatch("[0-9]{1,19}", notice.uid)
+        else None,
         "event_type": "alert",
         "src_ip": notice.src or many,
         "dest_ip": notice.dst or many,

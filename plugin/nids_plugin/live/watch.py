@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from nids_plugin.bundle import Bundle, load_bundle
 from nids_plugin.detector import Detector
 from nids_plugin.engines import Engine, open_engine
-from nids_plugin.errors import NidsError
+from nids_plugin.errors import NidsError, printable
 from nids_plugin.live import checkpoint
 from nids_plugin.live.messages import Message, encode, notice_fields
 from nids_plugin.notices import Notice
@@ -108,9 +108,9 @@ class Watch:
         try:
             checkpoint.save(self.path, self.detector, self._place, self._unconfirmed)
         except NidsError as error:
-            if str(error) != self.fault:
+            if printable(error) != self.fault:
                 log.error("%s; detection goes on, and a restart would read the log again", error)
-            self.fault, wait = str(error), RETRY_SECONDS
+            self.fault, wait = printable(error), RETRY_SECONDS
         else:
             self._saved, self._changed, self.fault = self._place, False, ""
             wait = self.model.settings.checkpoint_seconds

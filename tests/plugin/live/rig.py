@@ -107,4 +107,5 @@ class Zeek(Process):
         super().start(self.logs)
 
     def notices(self):
+        assert not self.child.poll(), "Zeek has failed"
         return json_lines(*sorted(self.folder.glob("*/notice.log")))

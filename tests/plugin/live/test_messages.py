@@ -35,9 +35,7 @@ def test_a_notice_arrives_unchanged():
     assert decode(ack(NOTICE)).fields["notices"] == [NOTICE]
 
 
-@pytest.mark.parametrize(
-    ("column", "value"), [("state", 200), ("src_local", 9), ("ts", np.nan), ("dst_bytes", -1)]
-)
+@pytest.mark.parametrize(("column", "value"), [("state", 200), ("src_local", 9), ("ts", np.nan)])
 def test_values_that_no_reader_gives_are_refused(column, value):
     flows = calm(6)
     flows.rows[column][3] = value
@@ -56,6 +54,7 @@ def test_values_that_no_reader_gives_are_refused(column, value):
         (encode("ping", number=True, stored=0), "number"),
         (ack(replace(NOTICE, p=70000)), "port"),
         (ack(replace(NOTICE, ts=1e300)), "time"),
+        (ack(replace(NOTICE, note="\ud800")), "surrogates"),
         (batch(calm(6))[:-1], "size"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -63,6 +62,12 @@ def test_values_that_no_reader_gives_are_refused(column, value):
 def test_junk_is_refused_with_its_cause(frame, cause):
     with pytest.raises(NidsError, match=cause):
         decode(frame)
+
+
+def test_a_garbled_amount_does_not_stop_its_batch():
+    flows = calm(6)
+    flows.rows["dst_bytes"][3] = -1
+    assert decode(batch(flows)).flows.rows["dst_bytes"][3] == 0
 
 
 def test_an_oversized_frame_is_refused():

@@ -3,6 +3,7 @@
 \b
     python -m benchmarks.speed                      # the headline figures
     python -m benchmarks.speed --full               # every traffic kind in every format
+    python -m benchmarks.speed training             # fit and adapt; needs $NIDS_DATA
     python -m benchmarks.speed --update docs/speed.md
 """
 
@@ -10,13 +11,14 @@ import os
 import platform
 import re
 import shutil
+import sys
 import tempfile
 from functools import cache
 from pathlib import Path
 
 import click
 
-from benchmarks.process import installed, job
+from benchmarks.process import installed, job, run
 
 KINDS, FORMATS = ("calm", "scan", "flood", "mix"), ("tsv", "json", "eve")
 NOTICES = 50_000
@@ -25,6 +27,11 @@ NOTICES = 50_000
 def table(titles, rows):
     lines = [titles, ["---", *["--:"] * (len(titles) - 1)], *rows]
     return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
+
+
+def timings(runs):
+    rows = [[name, *(f"{x:.1f}" for x in r[:2]), f"{r.peak_mb:.0f}"] for name, r in runs.items()]
+    return table(["Command", "Seconds", "CPU seconds", "Peak MB"], rows)
 
 
 class Bench:
@@ -83,8 +90,12 @@ class Bench:
         log, scan = self.log("mix", "tsv", self.rows), self.scan("mix", "tsv", self.rows)
         reading, api = job("read", log), job("api", log, self.model)
         small = job("api", self.log("mix", "tsv", 1000), self.model).answer
+        with tempfile.TemporaryDirectory() as state:
+            follow = "--once", "--follow", log, "--state-dir", state, "--model", self.model
+            live = installed("nids-plugin", "run", *follow)
         ways = [
             ("`scan`", scan.seconds, scan.peak_mb, ""),
+            ("`run`, over ZeroMQ", live.seconds, live.peak_mb, self.live_latency()),
             ("Reading alone", reading.seconds, reading.peak_mb, ""),
             ("`detect(frame)`", api.answer, api.peak_mb, f"{small * 1e3:.0f} ms for 1,000 rows"),
         ]
@@ -93,6 +104,12 @@ class Bench:
             for name, took, peak, latency in ways
         ]
         return table(["The mix through", "Flows/s", "Of `scan`", "Peak MB", "Latency"], rows)
+
+    def live_latency(self):
+        if not shutil.which("zeek"):
+            return "needs Zeek"
+        measured = run(sys.executable, "-m", "benchmarks.live_latency", "--seconds", 15)
+        return "<br>".join(measured.output.splitlines())
 
     def engines(self):
         rows = [
@@ -111,8 +128,16 @@ class Bench:
             "The same with `--html`": installed("nids-plugin", "report", notices, "--html", page),
             "`export` of a bundle": installed("nids-train", "export", self.model, "--out", bundle),
         }
-        rows = [[name, f"{r.seconds:.1f}", f"{r.peak_mb:.0f}"] for name, r in runs.items()]
-        return table(["Command", "Seconds", "Peak MB"], rows)
+        return timings(runs)
+
+    def training(self):
+        labelled, calm = Path(os.environ["NIDS_DATA"], "conn"), self.log("calm", "tsv", 200_000)
+        with tempfile.TemporaryDirectory() as out:
+            fit = installed("nids-train", "fit", labelled, "--out", f"{out}/run")
+            export = installed("nids-train", "export", f"{out}/run", "--out", f"{out}/bundle")
+            adapt = installed("nids-train", "adapt", calm, "--yes", "--out", f"{out}/site")
+        names = "`fit` on the public conn logs", "`export` of that run", "`adapt` to 200,000 flows"
+        return timings(dict(zip(names, (fit, export, adapt), strict=True)))
 
     def machine(self):
         cpu = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
@@ -124,7 +149,7 @@ SECTIONS = ("machine", "traffic", "sizes", "interfaces", "engines", "commands")
 
 
 @click.command(help=__doc__)
-@click.argument("sections", nargs=-1, type=click.Choice(SECTIONS))
+@click.argument("sections", nargs=-1, type=click.Choice([*SECTIONS, "training"]))
 @click.option("--rows", default=2_000_000, show_default=True, help="Sizes go up to 5 times this.")
 @click.option("--model", default="conn", show_default=True)
 @click.option("--full", is_flag=True, help="Every traffic kind in every format.")

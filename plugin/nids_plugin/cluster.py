@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from typing import TypeVar
 
@@ -40,13 +41,15 @@ def scan_sensors(
             client.submit(scan, name, list(map(os.path.abspath, paths)), pure=False): name
             for name, paths in sensors.items()
         }
-        results = {}
-        for task in tqdm(as_completed(tasks), "Sensors", len(tasks), leave=False, disable=None):
+        results, finished = {}, as_completed(tasks, loop=client.loop)
+        for task in tqdm(finished, "Sensors", len(tasks), leave=False, disable=None):
             try:
                 results[tasks[task]] = task.result()
             except KilledWorker:
                 name = tasks[task] or "the files named"
                 raise NidsError(f"every worker that scanned {name} died; out of memory?") from None
+            except CancelledError:
+                raise NidsError("the Dask scheduler went away, or cancelled the scan") from None
             except ImportError as error:
                 raise NidsError(f"the workers need this release of nids too: {error}") from None
     return [results[name] for name in sensors]

@@ -117,6 +117,8 @@ _DEPENDS = {
 }  # fmt: skip
 
 GATEWAY = Recipe()
+# A CSV's columns are raw counts and times, where the conn profile's are already logarithms.
+GATEWAY_ON_TABLES = Recipe(scaling="robust")
 
 TWO_STAGE = Recipe(
     name="two-stage",

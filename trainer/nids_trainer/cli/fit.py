@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import Any
 
 import click
 
-from nids_trainer.cli.options import chosen_recipe, load_dataset, say, training_options
+from nids_trainer.cli.options import prepare, say, training_options
 
 
 @click.command("fit")
@@ -17,16 +18,7 @@ from nids_trainer.cli.options import chosen_recipe, load_dataset, say, training_
     type=click.Path(file_okay=False, path_type=Path),
     help="The run's folder. The same command again resumes it.",
 )
-def command(
-    data: tuple[Path, ...],
-    recipe: str,
-    changes: tuple[str, ...],
-    epochs: int | None,
-    seed: int,
-    window: str | None,
-    columns: str | None,
-    out: Path,
-) -> None:
+def command(out: Path, **options: Any) -> None:
     """Train both stages on labelled Zeek logs, CICFlowMeter CSVs or NSL-KDD.
 
     \b
@@ -34,8 +26,7 @@ def command(
       nids-train fit labelled-logs/ --out runs/site
       nids-train fit MachineLearningCVE/ --recipe two-stage --out runs/paper
     """
-    settings = chosen_recipe(recipe, changes, epochs)
-    dataset = load_dataset(data, settings, seed, window, columns)
+    settings, dataset = prepare(**options)
     out.mkdir(parents=True, exist_ok=True)
     say(
         f"Training {settings.name} on {len(dataset.train):,} samples of {len(dataset.columns)} "
@@ -45,7 +36,7 @@ def command(
     from nids_trainer.fit import fit, record_scores
     from nids_trainer.results import score_text
 
-    run = record_scores(fit(dataset, settings, out, seed), dataset)
+    run = record_scores(fit(dataset, settings, out, options["seed"]), dataset)
     part, scores = list(run.manifest.scores.items())[-1]
     click.echo(f"On the {part} part:\n\n{score_text(scores)}")
     say(f"Wrote the run {out}. Next: nids-train export {out} --out BUNDLE")

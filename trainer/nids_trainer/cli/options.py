@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from nids_plugin.errors import NidsError
-from nids_trainer.recipes import RECIPES, Recipe
+from nids_trainer.recipes import GATEWAY_ON_TABLES, RECIPES, Recipe
 
 if TYPE_CHECKING:
     from nids_trainer.dataset import Dataset
@@ -63,16 +63,47 @@ def say(line: str) -> None:
     click.echo(line, err=True)
 
 
-def chosen_recipe(name: str, changes: Sequence[str], epochs: int | None) -> Recipe:
+def prepare(
+    data: Sequence[Path],
+    recipe: str,
+    changes: Sequence[str],
+    epochs: int | None,
+    seed: int,
+    window: str | None,
+    columns: str | None,
+) -> tuple[Recipe, Dataset]:
+    """The recipe and the data set that the training options ask for. Says what cleaning did."""
+    from nids_trainer.tables.read import find_tables, read_tables
+    from nids_trainer.tables.split import live_columns, split_table, usual_window
+
+    files = find_tables(data)
+    named = {**RECIPES, "gateway": GATEWAY_ON_TABLES} if files else RECIPES
+    chosen = _changed(named, recipe, [*changes, f"epochs={epochs}"] if epochs else changes)
+    if not files:
+        from nids_trainer.traffic import conn_dataset
+
+        if window not in (None, "originator") or columns:
+            raise NidsError("--window and --columns are for CSV data sets, and DATA holds logs")
+        return chosen, conn_dataset(data, seed)
+    table = read_tables(files)
+    if columns == "live" or (columns is None and chosen.name == "gateway"):
+        table = live_columns(table)
+    dataset = split_table(table, window or usual_window(table, chosen.name), seed)
+    say(f"Read {len(table):,} {table.source_kind} rows from {len(files)} file(s)")
+    for line in table.cleaning.summary():
+        say(line)
+    return chosen, dataset
+
+
+def _changed(named: dict[str, Recipe], name: str, changes: Sequence[str]) -> Recipe:
     """A named or stored recipe, with the command line's changes."""
-    if name not in RECIPES and not Path(name).is_file():
-        raise NidsError(f"{name} is neither a recipe ({', '.join(RECIPES)}) nor a file")
+    if name not in named and not Path(name).is_file():
+        raise NidsError(f"{name} is neither a recipe ({', '.join(named)}) nor a file")
     try:
-        stored = asdict(RECIPES[name]) if name in RECIPES else json.loads(Path(name).read_bytes())
-        recipe = Recipe.from_dict({**stored, **dict(map(_setting, changes))})
+        stored = asdict(named[name]) if name in named else json.loads(Path(name).read_bytes())
+        return Recipe.from_dict({**stored, **dict(map(_setting, changes))})
     except (ValueError, TypeError) as error:
         raise NidsError(f"the recipe cannot be used: {error}") from error
-    return recipe if epochs is None else replace(recipe, epochs=epochs)
 
 
 def _setting(change: str) -> tuple[str, Any]:
@@ -81,27 +112,3 @@ def _setting(change: str) -> tuple[str, Any]:
         return name, json.loads(text)
     except ValueError:
         return name, [word for word in text.split(",") if word] if name == "members" else text
-
-
-def load_dataset(
-    data: Sequence[Path], recipe: Recipe, seed: int, window: str | None, columns: str | None
-) -> Dataset:
-    """Read, clean and split DATA, and say what cleaning did."""
-    from nids_trainer.tables.read import find_tables, read_tables
-    from nids_trainer.tables.split import live_columns, split_table, usual_window
-
-    files = find_tables(data)
-    if not files:
-        from nids_trainer.traffic import conn_dataset
-
-        if window not in (None, "originator") or columns:
-            raise NidsError("--window and --columns are for CSV data sets, and DATA holds logs")
-        return conn_dataset(list(data), seed)
-    table = read_tables(files)
-    if columns == "live" or (columns is None and recipe.name == "gateway"):
-        table = live_columns(table)
-    dataset = split_table(table, window or usual_window(table, recipe.name), seed)
-    say(f"Read {len(table):,} {table.source_kind} rows from {len(files)} file(s)")
-    for line in table.cleaning.summary():
-        say(line)
-    return dataset

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import Any
 
 import click
 
-from nids_trainer.cli.options import chosen_recipe, load_dataset, say, training_options
+from nids_trainer.cli.options import prepare, say, training_options
 
 
 @click.command("tune")
@@ -24,17 +25,7 @@ from nids_trainer.cli.options import chosen_recipe, load_dataset, say, training_
     type=click.Path(file_okay=False, path_type=Path),
     help="The search's folder. The same command again resumes it.",
 )
-def command(
-    data: tuple[Path, ...],
-    recipe: str,
-    changes: tuple[str, ...],
-    epochs: int | None,
-    seed: int,
-    window: str | None,
-    columns: str | None,
-    trials: int,
-    out: Path,
-) -> None:
+def command(trials: int, out: Path, **options: Any) -> None:
     """Search the networks' hyper-parameters with a tree of Parzen estimators.
 
     \b
@@ -42,10 +33,9 @@ def command(
       nids-train tune flows.csv --recipe two-stage --trials 30 --out runs/search
       nids-train fit flows.csv --recipe runs/search/recipe.json --out runs/best
     """
-    start = chosen_recipe(recipe, changes, epochs)
-    dataset = load_dataset(data, start, seed, window, columns)
+    start, dataset = prepare(**options)
 
     from nids_trainer.tune import RECIPE, tune
 
-    best = tune(dataset, start, out, trials, seed, say)
+    best = tune(dataset, start, out, trials, options["seed"], say)
     click.echo(f"Best validation macro F1 {best:.4f}; its recipe is {out / RECIPE}")

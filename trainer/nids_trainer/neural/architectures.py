@@ -63,7 +63,7 @@ def _branch(x: Tensor, recipe: Recipe, unroll: bool, attention: bool) -> Tensor:
     kernel = min(recipe.kernel, x.shape[1])
     local = layers.Conv1D(recipe.filters, kernel, padding="same", activation="relu")(x)
     states = _lstm(recipe, unroll)(local)
-    if not attention:
+    if not attention or x.shape[1] == 1:
         return states[:, -1]
     absent = ops.relu(1 - 2 * x[:, :, -1:])  # the last channel is 0 there, and else above 0.5
     scores = layers.Dense(1, use_bias=False)(states) - 100 * absent

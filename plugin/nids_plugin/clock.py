@@ -44,6 +44,7 @@ def advance(state: np.ndarray, rows: np.ndarray, traits: np.ndarray) -> None:
         clock["now"] += max(step, 0.0)
         clock["slack"] = max(0.99 * clock["slack"], min(4 * step, 6 * 3600.0), MIN_SLACK)
 
-        row["ts"] = min(row["ts"], clock["now"] + clock["slack"] - clock["offset"])
+        if row["ts"] + clock["offset"] > clock["now"] + clock["slack"]:
+            row["ts"] = clock["now"] - clock["offset"]
         traits[i]["start"] = row["ts"] + clock["offset"]
         traits[i]["clock"] = clock["now"]

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from nids_plugin.slots import claim, mix, new_buckets, value
+from nids_plugin.slots import Number, claim, mix, new_buckets, value
 from nids_plugin.traits import OPEN, OWN_COLUMNS, REFUSED, log2p
 
 FAST, MID, SLOW = 2.0, 120.0, 4 * 3600.0  # seconds in which a count fades to 1/e
@@ -131,12 +131,12 @@ def _keys(traits: np.ndarray, src: bool, dst: bool, port: bool) -> np.ndarray:
 
 
 @njit(cache=True, nogil=True, inline="always")
-def fade(age: float, scale: float) -> float:
+def fade(age: Number, scale: Number) -> Number:
     """What is left of a count after `age` seconds."""
     x = np.float32(age * (1 / scale))
     if x < 0.02:  # the common case, without the call
-        return np.float32(1) - x + np.float32(0.5) * x * x  # type: ignore[return-value]
-    return np.float32(math.exp(-x) if x < 20 else 0)  # type: ignore[return-value]
+        return np.float32(1) - x + np.float32(0.5) * x * x
+    return np.float32(math.exp(-x) if x < 20 else 0)
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
@@ -235,5 +235,5 @@ _TINY = np.float32(1e-6)  # averages stop here: arithmetic on subnormal numbers 
 
 
 @njit(cache=True, nogil=True, inline="always")
-def _settle(average: float, sample: float, rate: float) -> float:
-    return max(average + rate * (sample - average), _TINY)  # type: ignore[return-value]
+def _settle(average: Number, sample: Number, rate: Number) -> Number:
+    return max(average + rate * (sample - average), _TINY)

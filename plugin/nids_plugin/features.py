@@ -28,6 +28,15 @@ class Described(NamedTuple):
     earlier: np.ndarray  # the number of the originator's flow before this one, or -1
 
 
+def mark_local(rows: np.ndarray, local: Networks) -> None:
+    """Say which addresses are the site's own, where the log has not."""
+    for side in ("src", "dst"):
+        unstated = rows[f"{side}_local"] == UNSTATED
+        if unstated.any():
+            inside = local.contain(rows[f"{side}_hi"], rows[f"{side}_lo"])
+            np.copyto(rows[f"{side}_local"], np.where(inside, LOCAL, REMOTE), "unsafe", unstated)
+
+
 class FeatureMaker:
     """Describes the flows of one sensor, in the order of its log.
 
@@ -52,14 +61,7 @@ class FeatureMaker:
                 f"the model needs the column '{printable(missing[0])}', which is absent"
             )
         rows = np.ascontiguousarray(flows.rows).view(np.uint8).copy().view(ROW)
-        for side in ("src", "dst"):
-            unstated = rows[f"{side}_local"] == UNSTATED
-            if unstated.any():
-                inside = self._local.contain(rows[f"{side}_hi"], rows[f"{side}_lo"])
-                np.copyto(
-                    rows[f"{side}_local"], np.where(inside, LOCAL, REMOTE), "unsafe", unstated
-                )
-
+        mark_local(rows, self._local)
         traits = np.empty(len(rows), TRAITS)
         conn = np.empty((len(rows), len(COLUMNS)), np.float32)
         earlier = np.empty(len(rows), np.int64)

@@ -38,12 +38,15 @@ class Incident:
     reported: int = 0  # flows at the last notice
     held: float | None = None  # in hindsight: the time of a notice that is not worded yet
 
-    def ends(self, tally: np.void) -> float:
-        """When it is over, unless more flows come. A slow attack may pause for longer."""
-        if self.crowd or self.family == "c2":
-            return float(tally["clock"] + DAY)
+    def lapses(self, tally: np.void) -> float:
+        """When it has stopped, unless more flows come. A slow attack may pause for longer."""
         gap = (tally["last"] - tally["first"]) / tally["flows"]
         return float(tally["clock"] + min(max(40 * gap, 1200), DAY))
+
+    def ends(self, tally: np.void) -> float:
+        """When more flows would be a new incident. Crowds and implants come and go."""
+        lingers = self.crowd or self.family == "c2"
+        return float(tally["clock"] + DAY) if lingers else self.lapses(tally)
 
     def notice(self, tally: np.void, when: float, repeat: int, sensor: str | None) -> Notice:
         """Word a notice. The sources that it names are then listed."""

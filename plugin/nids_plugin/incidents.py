@@ -40,7 +40,8 @@ class Incidents:
 
     def take(self, history: History, flagged: np.ndarray, now: float) -> None:
         """Weigh flagged flows, in order. No flow before the time `now` is still to come."""
-        tables = [self.state[name] for name in ("buckets", "cases", "tallies", "marks")]
+        state = self.state
+        tables = state["buckets"], state["cases"], state["tallies"], state["marks"]
         ring = history.rows, history.traits, history.verdicts
         at = 0
         while at < len(flagged):
@@ -191,7 +192,8 @@ class Incidents:
                 self._close(incident)
                 continue
             if incident.due <= when:
-                if counts["flows"] > incident.reported:
+                goes_on = counts["flows"] > incident.reported and when < incident.lapses(counts)
+                if goes_on or incident.unlisted:
                     self._announce(incident, when)
                 else:
                     incident.due = when + HOUR

@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 from numba import njit
+
+Number = Any  # in a kernel, where Numba and not Python decides the type
 
 WAYS = 4
 # One cache line. When it is full, the key of the lowest worth makes room.
@@ -16,28 +20,28 @@ def new_buckets(slots: int) -> np.ndarray:
 
 
 @njit(cache=True, nogil=True)
-def mix(a: int, b: int) -> int:
+def mix(a: Number, b: Number) -> Number:
     """One well-spread key from two, never 0."""
     x = np.uint64(a) * np.uint64(0x9E3779B97F4A7C15)
     x = (x ^ (x >> np.uint64(29))) + np.uint64(b)
     x = (x ^ (x >> np.uint64(32))) * np.uint64(0xD6E8FEB86659FD93)
     x = (x ^ (x >> np.uint64(32))) * np.uint64(0xD6E8FEB86659FD93)
-    return (x ^ (x >> np.uint64(32))) | np.uint64(1 << 63)  # type: ignore[return-value]
+    return (x ^ (x >> np.uint64(32))) | np.uint64(1 << 63)
 
 
 @njit(cache=True, nogil=True, inline="always")
-def claim(buckets: np.ndarray, key: int) -> tuple[int, bool]:
+def claim(buckets: np.ndarray, key: int) -> tuple[Number, bool]:
     """The slot of a key, and whether it is new there: then its record is another key's."""
     at = np.int64(key & np.uint64(len(buckets) - 1))
     bucket = buckets[at]
     weakest = 0
     for way in range(WAYS):
         if bucket["key"][way] == key:
-            return at * WAYS + way, False  # type: ignore[return-value]
+            return at * WAYS + way, False
         if bucket["worth"][way] < bucket["worth"][weakest]:
             weakest = way
     bucket["key"][weakest] = key
-    return at * WAYS + weakest, True  # type: ignore[return-value]
+    return at * WAYS + weakest, True
 
 
 @njit(cache=True, nogil=True, inline="always")

@@ -28,12 +28,12 @@ class Habit(NamedTuple):
 
 
 HABITS = {
-    "scan": Habit((True, False, False), 3600, 12),
+    "scan": Habit((True, False, False), 3600, 15),
     "bruteforce": Habit((True, False, True), SLOW, 8),
-    "flood": Habit((False, True, False), 60, 30),
-    "slow_dos": Habit((True, True, True), 600, 20),
-    "web_attack": Habit((True, True, True), 600, 20),
-    "c2": Habit((True, True, True), SLOW, 15, share=0.5),
+    "flood": Habit((False, True, False), 60, 50),
+    "slow_dos": Habit((True, True, True), 600, 25),
+    "web_attack": Habit((True, True, True), 600, 25),
+    "c2": Habit((True, True, True), SLOW, 40, share=0.5),
     "other": Habit((True, False, False), 600, 15),
 }
 RULE = np.dtype([("key", "u1", 3), ("fades", "f8"), ("evidence", "f8"), ("share", "f8")])

@@ -6,7 +6,7 @@ import numpy as np
 from numba import njit
 
 from nids_plugin.flows import ICMP, ICMP6, LOCAL, STATE, TCP, UDP
-from nids_plugin.slots import mix
+from nids_plugin.slots import Number, mix
 
 # How a flow ended. The first two are failures.
 OUTCOMES = ("unanswered", "refused", "complete", "reset", "open")
@@ -61,14 +61,15 @@ TRAITS = np.dtype(
 _S0, _SF, _REJ, _OTH = STATE["S0"], STATE["SF"], STATE["REJ"], STATE["OTH"]
 _RSTO, _RSTR, _RSTRH, _S1 = STATE["RSTO"], STATE["RSTR"], STATE["RSTRH"], STATE["S1"]
 _S2, _S3 = STATE["S2"], STATE["S3"]
+_ICMP_REQUESTS = (8, 13, 15, 17, 128, 135)
 _SMALLEST_PACKET = 46  # Suricata counts Ethernet's padding, and Zeek does not
 
 
 @njit(cache=True, nogil=True, inline="always")
-def log2p(x: float) -> float:
+def log2p(x: Number) -> Number:
     """log2(1 + x), straight between powers of two: quick, and the same on every CPU."""
     bits = np.float32(np.float32(x) + np.float32(1)).view(np.int32)
-    return np.float32(bits - (127 << 23)) * np.float32(2.0**-23)  # type: ignore[return-value]
+    return np.float32(bits - (127 << 23)) * np.float32(2.0**-23)
 
 
 def undo_log2p(y: float) -> float:
@@ -102,6 +103,8 @@ def _orient(row: np.void, trait: np.void) -> None:
     elif one_way and row["src_port"] < 1024 <= row["dst_port"] and not asked:
         row["src_port"], row["dst_port"] = row["dst_port"], row["src_port"]  # as Zeek has them
         trait["reply_only"] = True
+    elif row["proto"] in (ICMP, ICMP6):
+        trait["reply_only"] = row["src_port"] not in _ICMP_REQUESTS
 
 
 @njit(cache=True, nogil=True, inline="always")

@@ -62,10 +62,10 @@ def score_result(log: Log, result: ScanResult) -> Score:
 
     score: Score = {"log": log.name, "attacks": [], "false": [], "wrong_class": []}
     for told, flows in zip(notices, counted, strict=True):
-        label = int(flows.argmax())
-        if label == 0:
+        mostly = flows.argmax()
+        if mostly == 0:
             score["false"] += [f"{n.note}: {n.msg}" for n in told]
-        elif label < len(CLASSES) and told[0].note != FAMILIES[CLASSES[label]].note:
+        elif mostly < len(CLASSES) and told[0].note != FAMILIES[CLASSES[mostly]].note:
             score["wrong_class"] += [f"{n.note}: {n.msg}" for n in told]
 
     for label in np.flatnonzero(np.bincount(log.labels[log.labels > 0]) >= ATTACK_FLOWS):
@@ -111,12 +111,12 @@ def _codes(result: ScanResult, column: str) -> np.ndarray:
 
 
 def _right_way_round(notice: Notice, rows: np.ndarray) -> bool:
-    def lead(address: str) -> int:
-        """How many more of the attack's flows an address sent than it received."""
+    def plays(address: str | None, role: str, other: str) -> bool:
+        """Whether it has this role in the attack's flows, at least as often as the other."""
+        if address is None:
+            return True
         hi, lo = np.array(address_halves(address), np.uint64)
-        sent, got = (
-            ((rows[f"{s}_hi"] == hi) & (rows[f"{s}_lo"] == lo)).sum() for s in ("src", "dst")
-        )
-        return int(sent) - int(got)
+        own, opposite = ((rows[f"{s}_hi"] == hi) & (rows[f"{s}_lo"] == lo) for s in (role, other))
+        return bool(own.sum() >= max(opposite.sum(), 1))
 
-    return (not notice.src or lead(notice.src) > 0) and (not notice.dst or lead(notice.dst) < 0)
+    return plays(notice.src, "src", "dst") and plays(notice.dst, "dst", "src")

@@ -41,7 +41,9 @@ def command(logs: tuple[str, ...], config: str | None, **flags: Any) -> None:
             # A uid is the log's own text: keep it from a terminal and a spreadsheet.
             uid = pc.replace_substring_regex(flows.uid, r"^[^0-9A-Za-z]|[^ -~]", "_")
             columns = {"uid": uid, **dict(zip(COLUMNS, describe(flows).conn.T, strict=True))}
-        csv.write_csv(pa.table(columns), sys.stdout.buffer, csv.WriteOptions(number == 0))
+        csv.write_csv(
+            pa.table(columns), sys.stdout.buffer, csv.WriteOptions(include_header=number == 0)
+        )
     for line in problems.summary():
         click.echo(line, err=True)
     sys.exit(bool(problems.refused))

@@ -8,7 +8,7 @@ import sys
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TextIO, cast
 
 import click
 
@@ -74,7 +74,9 @@ def command(
         raise NidsError("; ".join(str(e) for _, problems in scanned for e in problems.refused))
     with click.open_file(out, "w", atomic=out != "-" and not Path(out).is_char_device()) as stream:
         notices = (notice for result in results for notice in result.notices)
-        NoticeWriter(stream, as_json).write(sorted(notices, key=lambda notice: notice.ts))
+        NoticeWriter(cast(TextIO, stream), as_json).write(
+            sorted(notices, key=lambda notice: notice.ts)
+        )
     for line in (*complaints, _summary(results, time.monotonic() - began)):
         click.echo(line, err=True)
     if any(problems.refused for _, problems in scanned):

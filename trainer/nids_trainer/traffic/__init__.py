@@ -8,7 +8,7 @@ Simulated traffic only ever trains a model: every score comes from real flows.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -16,13 +16,12 @@ from tqdm import tqdm
 
 from nids_plugin.features import COLUMNS
 from nids_trainer.dataset import Dataset, Part
-from nids_trainer.traffic.episodes import episodes
+from nids_trainer.traffic import episodes, samples
 from nids_trainer.traffic.logs import CLASSES, Log, read_labelled
-from nids_trainer.traffic.samples import pool, samples
 
-EPISODES = 400
+EPISODES = 700
 _VALIDATION = 1 / 6
-_SIMULATED_EACH, _REAL_EACH = 16, 60  # samples of an actor
+_SIMULATED_EACH, _REAL_EACH = 9, 60  # samples of an actor
 
 
 def conn_dataset(paths: Iterable[str | Path], seed: int = 0, count: int = EPISODES) -> Dataset:
@@ -30,14 +29,12 @@ def conn_dataset(paths: Iterable[str | Path], seed: int = 0, count: int = EPISOD
     return dataset_of(read_labelled(paths), seed, count)
 
 
-def dataset_of(
-    logs: list[Log], seed: int, count: int = EPISODES, local_nets: Sequence[str] = ()
-) -> Dataset:
+def dataset_of(logs: list[Log], seed: int, count: int = EPISODES) -> Dataset:
     """Splits first: the simulator varies only the real flows of its own part."""
     train, validation = split(logs, seed)
     parts = (
-        _part(train, count, (seed, 0), local_nets),
-        _part(validation, max(round(count * _VALIDATION), 2), (seed, 1), local_nets),
+        _part(train, count, (seed, 0)),
+        _part(validation, max(round(count * _VALIDATION), 2), (seed, 1)),
     )
     classes = CLASSES[: 1 + max(parts[0].labels.max(), parts[1].labels.max(), len(CLASSES) - 2)]
     return Dataset("conn", COLUMNS, classes, *parts, sources=sorted({log.site for log in logs}))
@@ -53,8 +50,10 @@ def split(logs: list[Log], seed: int) -> tuple[list[Log], list[Log]]:
     return [g for g in logs if g.site not in held], [g for g in logs if g.site in held]
 
 
-def _part(real: list[Log], count: int, seed: tuple[int, int], local_nets: Sequence[str]) -> Part:
+def _part(real: list[Log], count: int, seed: tuple[int, int]) -> Part:
     rng = np.random.default_rng(seed)
-    parts = [samples(log, rng, _REAL_EACH, local_nets) for log in real if len(log)]
-    made = tqdm(episodes(real, count, seed), "Simulating", count, leave=False, disable=None)
-    return pool(parts + [samples(log, rng, _SIMULATED_EACH) for log in made])
+    parts = [samples.samples(log, rng, _REAL_EACH) for log in real if len(log)]
+    made = tqdm(
+        episodes.episodes(real, count, seed), "Simulating", count, leave=False, disable=None
+    )
+    return samples.pool(parts + [samples.samples(log, rng, _SIMULATED_EACH) for log in made])

@@ -6,9 +6,10 @@ import numpy as np
 
 from nids_plugin.flows import ICMP, STATE, TCP, UDP
 from nids_plugin.traits import SERVICES
-from nids_trainer.traffic.draw import Draw, again, join
+from nids_trainer.traffic.draw import Draw, Party, again, join
 
 _SERVICE_PORTS = np.array([port for ports in SERVICES.values() for port in ports])
+_SWEPT = ("login", "login", "login", "web", "odd", "odd", *SERVICES)
 _ODD_FLAGS = (("SH", "RSTR"), ("OTH", "RSTRH"), ("RSTOS0", "RSTRH"))  # FIN, ACK or no flags, RST
 
 
@@ -35,13 +36,15 @@ def scan(d: Draw) -> np.ndarray:
     shape = d.pick("vertical", "vertical", "horizontal", "horizontal", "block")
     gap = d.between(1e-5, 0.05) if d.chance(0.55) else d.between(0.05, 200)
     n = d.count(30, 2500) if d.chance(0.93) or gap > 0.05 else d.count(4000, 12_000)
-    width = {"vertical": n, "horizontal": d.pick(1, 1, 1, 2, 4), "block": d.count(4, n / 3)}[shape]
+    width = {"vertical": n, "horizontal": d.pick(1, 1, 2, 3, 5), "block": d.count(4, n / 3)}[shape]
     ports = _port_list(d, width)
     if shape == "horizontal":
-        ports = np.array([d.port("login", "login", "odd", "odd", *SERVICES) for _ in range(width)])
+        ports = np.array([d.port(*_SWEPT) for _ in range(width)])
     hosts = d.hosts(max(n // len(ports), 1), target_inside)
     grid = np.meshgrid(hosts, ports, indexing=d.pick("ij", "xy"))
     dst, port, n = grid[0].ravel(), grid[1].ravel(), grid[0].size
+    if shape == "horizontal" and d.chance(0.5):  # as a worm does: one of its ports on each host
+        dst = hosts = d.hosts(n, target_inside)
     rows = d.flows(d.any_pace(n, gap), d.host(inside), dst, port)
 
     probe = d.pick("syn", "syn", "syn", "connect", "connect", "odd", "odd", "udp", "udp", "ping")
@@ -147,15 +150,24 @@ def bruteforce(d: Draw) -> np.ndarray:
         gap = d.between(2, 25 if inside else 1200)
     spray = service != "http" and d.chance(0.2)
     targets = d.rng.choice(d.hosts(d.count(4, 200) if spray else 1, target_inside), n)
-    rows = d.flows(d.any_pace(n, gap), d.host(inside), targets, port)
+    ts, guessers = d.any_pace(n, gap), np.full(n, d.host(inside))
+    if not inside and not spray and d.chance(0.4):  # a botnet takes turns, each bot for a while
+        tries, bots = d.count(15, 60), d.count(3, 40)
+        gap, n = d.between(5, 300), tries * bots
+        starts = d.rng.uniform(0, gap * tries * d.between(0.5, 20), bots)
+        ts = np.concatenate(
+            [start + d.jittered(tries, gap, d.between(0.05, 0.6)) for start in starts]
+        )
+        guessers, targets = np.repeat(d.hosts(bots, False), tries), np.full(n, targets[0])
+    rows = d.flows(ts, guessers, targets, port)
     block = 1 if service in ("text", "http") else d.pick(0, 8, 16)  # ciphers pad
     guess = block * d.rng.integers(0, 12 if block == 1 else 3, n)
     build = d.rng.lognormal(0, 0.5 * spray, 16)[targets % 16]  # each host answers in its own way
     ends = (d.pick("SF", "SF", "SF", "RSTO", "RSTR"), "SF", "RSTO", "RSTR", "S1", "OTH")
-    rows = d.talk(
-        rows, d.between(*sent) * build + guess, d.between(*received) * build + guess // 2 * (block == 1),
-        d.around(wait, d.between(0.03, 0.5) + spray, n), d.count(*turns), ends,
-    )  # fmt: skip
+    asked = d.between(*sent) * build + guess
+    told = d.between(*received) * build + guess // 2 * (block == 1)
+    waits = d.around(wait, d.between(0.03, 0.5) + spray, n)
+    rows = d.talk(rows, asked, told, waits, d.count(*turns), ends)
     return d.failing(rows, d.some(n, d.pick(0, 0, 0, 0.03, 0.15)))
 
 
@@ -211,4 +223,11 @@ def c2(d: Draw) -> np.ndarray:
 
 
 # With how often each is drawn. A function's name is its label.
-ATTACKS = {scan: 6, bruteforce: 5, flood: 4, slow_dos: 1.5, web_attack: 1.5, c2: 3}
+ATTACKS: dict[Party, float] = {
+    scan: 6,
+    bruteforce: 5,
+    flood: 4,
+    slow_dos: 1.5,
+    web_attack: 1.5,
+    c2: 3,
+}

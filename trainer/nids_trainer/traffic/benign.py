@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from nids_plugin.flows import ICMP, STATE, UDP, V4_PREFIX
-from nids_trainer.traffic.draw import Draw, again, join
+from nids_trainer.traffic.draw import Draw, Party, again, join
 
 _ENDS = ("SF", "RSTO", "RSTR", "S1", "S3", "S2", "OTH")
 
@@ -132,7 +132,8 @@ def poller(d: Draw) -> np.ndarray:
         )
         rows = d.flows(ts + check * d.between(1e-3, period / 5), src, dst, port)
         if kind == "ping":
-            rows = d.datagrams(rows, *[d.pick(60, 84)] * 2, wait, d.pick(1, 3, 5), ICMP)
+            size = d.pick(60, 84)
+            rows = d.datagrams(rows, size, size, wait, d.pick(1, 3, 5), ICMP)
         elif kind in ("upkeep", "industrial", "odd") and d.chance(0.35):
             rows = d.datagrams(rows, d.between(50, 200), d.between(60, 900), wait, d.count(1, 20))
         else:
@@ -155,7 +156,9 @@ def check_in(d: Draw) -> np.ndarray:
         *{"odd": (240, 3600), "mail": (55, 1800), "ntp": (2, 1100)}.get(kind, (2, 3600))
     )
     ts = d.pick(d.steady, d.steady, d.steady, d.irregular)(n, period)
-    if period > 200 and d.chance(0.4):
+    if kind == "mail":
+        ts = d.steady(n, period)
+    elif period > 200 and d.chance(0.4):
         ts = d.jittered(n, period, d.rng.uniform(0.05, 0.5))
     named = {
         "ntp": 123,
@@ -182,24 +185,35 @@ def check_in(d: Draw) -> np.ndarray:
 def dead_server(d: Draw) -> np.ndarray:
     """A client whose server is gone or blocked. Out on odd ports, it backs off or gives up."""
     local, n = d.chance(0.5), d.count(15, 400)
-    port = d.port(
-        "web", "tls", "tls", "upkeep", "dns", "odd", *["login", "industrial", "odd"] * local
-    )
+    kind = d.pick("web", "tls", "tls", "upkeep", "dns", "odd", *["login", "industrial"] * local)
     ts = d.pick(d.steady, d.steady, d.any_pace)(n, d.between(0.1, 300))
-    if not local and d.chance(0.15):
-        port, ts = (
-            d.port("odd"),
-            np.cumsum(np.minimum(1.7 ** np.arange(min(n, 60)), d.between(300, 3600))),
-        )
-    elif (
-        not local
-        and port not in (53, 80, 443)
-        and port > 1024
-        and port not in (1883, 5222, 5223, 5228, 8080, 8443, 8883)
-    ):
-        ts = ts[:4]
+    if kind == "odd" and not local:
+        backing_off = np.minimum(1.7 ** np.arange(min(n, 60)), d.between(300, 3600))
+        ts = d.pick(ts[:4], np.cumsum(backing_off))
     servers = d.rng.choice(d.hosts(d.pick(1, 1, 1, 2, 6), local), len(ts))
-    return d.dial(d.flows(ts, d.host(d.chance(0.93)), servers, port), d.chance(0.4))
+    return d.dial(d.flows(ts, d.host(d.chance(0.93)), servers, d.port(kind)), d.chance(0.4))
+
+
+def intranet(d: Draw) -> np.ndarray:
+    """File shares, databases and remote management: a few kinds of call, each always alike."""
+    n, kinds = d.count(30, 800), d.pick(1, 2, 3, 5, 12)
+    clients = d.popular(d.hosts(d.pick(1, 1, 5, 40), True), n)
+    servers = d.popular(d.hosts(d.pick(1, 1, 3, 30), True), n)
+    ts = d.irregular(n, d.between(60 if kinds == 1 else 0.05, 900))
+    rows = d.flows(ts, clients, servers, d.port("login", "login", "login", "upkeep", "odd", "web"))
+    call, spread = d.rng.integers(kinds, size=n), d.pick(0, 0.02, 0.1)
+    sent, received = (d.around(d.between(100, 12_000, kinds)[call], spread, n) for _ in range(2))
+    wait = d.around(d.between(0.002, 30, kinds)[call], 0.4, n)
+    ends = (d.pick("SF", "SF", "RSTO", "RSTR"), "SF")
+    return d.talk(rows, sent, received, wait, d.rng.integers(1, 12, kinds)[call], ends)
+
+
+def backscatter(d: Draw) -> np.ndarray:
+    """A host that tells many strangers that a port is closed."""
+    n = d.count(30, 600)
+    strangers = d.popular(d.hosts(d.count(10, 2000), d.chance(0.2)), n)
+    rows = d.flows(d.irregular(n, d.between(0.05, 200)), d.host(True), strangers, d.pick(3, 3, 11))
+    return d.datagrams(rows, d.rng.integers(56, d.pick(57, 120, 577), n), 0, 0, proto=ICMP)
 
 
 def chatter(d: Draw) -> np.ndarray:
@@ -230,7 +244,7 @@ def peer_to_peer(d: Draw) -> np.ndarray:
     rows = d.flows(d.irregular(n, d.between(0.01, 10)), own, peers, ports)
     udp = d.some(n, d.pick(0, 0.5, 0.9, 1))
     rows = _varied(d, rows, 1.0)
-    sizes = d.around(d.between(60, 200), d.rng.uniform(0.1, 0.5), (2, int(udp.sum())))  # type: ignore[arg-type]
+    sizes = 28 + d.around(d.between(30, 170), d.between(0.1, 0.6), 2 * udp.sum()).reshape(2, -1)
     rows[udp] = d.datagrams(rows[udp], sizes[0], 2 * sizes[1], 0.2, d.rng.geometric(0.6, udp.sum()))
     inbound = d.some(n, d.pick(0, 0.2, 0.6))
     rows["src_lo"][inbound], rows["dst_lo"][inbound] = peers[inbound], own
@@ -272,20 +286,19 @@ def restart(d: Draw) -> np.ndarray:
 
 def noise(d: Draw) -> np.ndarray:
     """The Internet's stray packets: each sender tries once or twice, and is no incident."""
-    n = d.count(50, 600)
-    common = np.array([22, 23, 80, 443, 445, 1433, 3389, 5060, 8080])
-    ports = np.where(
-        d.some(n, d.rng.random()), d.rng.choice(common, n), d.rng.integers(1, 65536, n)
-    )
-    ts = np.cumsum(d.rng.exponential(d.between(0.7, 60), n))
+    n, common = d.count(50, 600), [d.port("login", "web", "odd") for _ in range(d.pick(1, 3, 12))]
+    ports = d.rng.integers(1, 65536, n)
+    ports = np.where(d.some(n, d.pick(0.2, 0.7, 1)), d.rng.choice(common, n), ports)
+    targets = d.rng.choice(d.hosts(d.pick(1, 1, 20), d.chance(0.5)), n)
     rows = d.flows(
-        ts, d.hosts(n, False), d.rng.choice(d.hosts(d.pick(1, 1, 20), d.chance(0.5)), n), ports
+        np.cumsum(d.rng.exponential(d.between(0.2, 60), n)), d.hosts(n, False), targets, ports
     )
     return d.knock(rows, d.chance(0.4), d.pick(40, 44, 60))
 
 
 # With how often each is drawn.
-BENIGN = {
+BENIGN: dict[Party, float] = {
     browsing: 3, bulk_client: 4, dns: 2, server: 3, poller: 5, check_in: 5, dead_server: 3,
-    chatter: 2, peer_to_peer: 1, many_ports: 1, restart: 2, noise: 0.5,
+    chatter: 2, peer_to_peer: 1, many_ports: 1, restart: 2, noise: 1, intranet: 2,
+    backscatter: 0.5,
 }  # fmt: skip

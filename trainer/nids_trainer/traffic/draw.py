@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -123,7 +123,7 @@ class Draw:
         answered = np.broadcast_to(np.asarray(received) > 0, len(rows))
         rows["proto"], rows["src_packets"], rows["dst_packets"] = proto, packets, packets * answered
         rows["src_bytes"], rows["dst_bytes"] = (
-            np.round(sent) * packets,
+            np.round(sent).clip(28) * packets,
             np.round(received) * packets,
         )
         rows["duration"] = duration * (answered | (rows["src_packets"] > 1))
@@ -162,6 +162,9 @@ class Draw:
         lost = rows[down & ~tcp]
         lost["dst_packets"] = lost["dst_bytes"] = lost["duration"] = 0
         return join(rows[~down], lost, self.dial(rows[tcp], self.chance(0.4)))
+
+
+Party = Callable[[Draw], np.ndarray]  # makes the flows of one actor
 
 
 def join(*parts: np.ndarray) -> np.ndarray:

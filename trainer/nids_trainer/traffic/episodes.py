@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from nids_trainer.traffic import sensors
 from nids_trainer.traffic.attacks import ATTACKS
 from nids_trainer.traffic.benign import BENIGN
-from nids_trainer.traffic.draw import Draw
+from nids_trainer.traffic.draw import Draw, Party
 from nids_trainer.traffic.logs import CLASSES, UNKNOWN, Log
 from nids_trainer.traffic.splice import real_attacks, splice, vary
 
@@ -26,7 +26,7 @@ def episodes(real: list[Log], count: int, seed: Sequence[int]) -> Iterator[Log]:
         yield _episode(Draw([*seed, number]), calm, attacks)
 
 
-def _simulate(d: Draw, makers: dict[Callable[[Draw], np.ndarray], float]) -> Log:
+def _simulate(d: Draw, makers: dict[Party, float]) -> Log:
     weights = np.array(list(makers.values()))
     maker = list(makers)[d.rng.choice(len(makers), p=weights / weights.sum())]
     return Log.of(maker(d), CLASSES.index(maker.__name__) if maker in ATTACKS else 0)

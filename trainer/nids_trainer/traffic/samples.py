@@ -8,7 +8,7 @@ import numpy as np
 
 from nids_plugin.features import COLUMNS, FeatureMaker
 from nids_plugin.history import HOLD_SECONDS
-from nids_plugin.traits import undo_log2p
+from nids_plugin.traits import log2p
 from nids_plugin.windows import SIDE, window_table
 from nids_trainer.dataset import Part
 from nids_trainer.traffic.logs import CLASSES, UNKNOWN, Log
@@ -25,13 +25,13 @@ _TELLS = {
 _FORGOTTEN = 0.15  # of windows lose earlier flows, as slow traffic does on a busy network
 
 
-def samples(log: Log, rng: np.random.Generator, each: int, local_nets: Sequence[str] = ()) -> Part:
+def samples(log: Log, rng: np.random.Generator, each: int) -> Part:
     """About `each` flows of every actor, so that a flood weighs no more than a beacon."""
-    described = FeatureMaker(local_nets)(log.flows())
+    described = FeatureMaker()(log.flows())
     features, clock = described.features, described.traits["clock"]
     usable = log.labels != UNKNOWN
     for label, (column, flows) in _TELLS.items():
-        early = undo_log2p(features[:, COLUMNS.index(column)]) < flows
+        early = features[:, COLUMNS.index(column)] < log2p(flows)
         usable &= ~(early & (log.labels == CLASSES.index(label)))
     rows = np.flatnonzero(usable)
     rows = rows[_choose(log.actors[rows], rng, each)]

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from nids_plugin.flows import UNSTATED, V4_PREFIX
+from nids_plugin.features import mark_local
+from nids_plugin.flows import LOCAL, UNSTATED, V4_PREFIX
 from nids_plugin.networks import PRIVATE, Networks
 from nids_trainer.traffic.draw import Draw
 from nids_trainer.traffic.logs import CLASSES, Log
@@ -13,7 +14,9 @@ _PRIVATE = Networks(PRIVATE)
 
 
 def _is_local(rows: np.ndarray, side: str) -> np.ndarray:
-    return _PRIVATE.contain(rows[f"{side}_hi"], rows[f"{side}_lo"])
+    rows = rows.copy()
+    mark_local(rows, _PRIVATE)
+    return rows[f"{side}_local"] == LOCAL
 
 
 def _main_host(rows: np.ndarray, side: str) -> np.ndarray:

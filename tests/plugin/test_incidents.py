@@ -1,0 +1,61 @@
+import pytest
+
+from tests.builders import START, calm, flood, guessing, mix, scan
+from tests.plugin.test_detector import run
+
+HOUR = 3600
+
+
+def test_a_notice_says_who_did_what_and_why():
+    log = scan()
+    (notice,) = run(log, hindsight=True)
+    assert notice.msg == "10.0.0.5 probed 1,000 ports on 10.0.0.9 in 2 s; 100% were refused"
+    assert (notice.n, notice.technique) == (1000, "T1046")
+    assert START <= notice.ts <= START + 2
+    assert 0.5 < notice.confidence <= 1
+    assert 2 <= len(notice.sub.split("; ")) <= 3
+    assert notice.uid in notice.uids and set(notice.uids) <= set(log.uid.to_pylist())
+
+
+def test_every_port_is_one_notice():
+    (notice,) = run(scan(65_000, seconds=120), hindsight=True)
+    assert (notice.note, notice.n) == ("NIDS::Scan", 65_000)
+
+
+def test_the_same_scan_an_hour_later_is_reported_again():
+    first, second = run(mix(scan(), scan(start=START + HOUR)))
+    assert first.note == second.note == "NIDS::Scan"
+    assert first.incident != second.incident
+
+
+@pytest.mark.parametrize("hindsight", [False, True])
+def test_a_lasting_incident_is_repeated_after_an_hour_four_hours_and_daily(hindsight):
+    notices = run(guessing(3300, seconds=55 * HOUR), hindsight=hindsight)
+    assert [round((n.ts - notices[0].ts) / HOUR) for n in notices] == [0, 1, 5, 29, 53]
+    assert [n.repeat for n in notices] == [0, 1, 2, 3, 4]
+    assert len({n.incident for n in notices}) == 1
+
+
+@pytest.mark.parametrize("hindsight", [False, True])
+def test_many_outsiders_share_an_incident_that_lists_them_all(hindsight):
+    sources = [f"203.0.113.{n}" for n in range(1, 151)]
+    log = mix(*(guessing(30, src, start=START + 60 * n, seed=n) for n, src in enumerate(sources)))
+    notices = run(log, hindsight=hindsight)
+    listed = [address for n in notices for address in (n.sources or [n.src])]
+    assert sorted(listed) == sorted(sources)
+    assert len(notices) <= 8
+
+
+def test_insiders_are_never_lumped_together():
+    log = mix(*(scan(300, f"10.0.0.{n}", "10.0.9.9", START + 10 * n) for n in range(1, 9)))
+    assert len({notice.src for notice in run(log)}) == 8
+
+
+def test_a_scan_hidden_in_a_flood_is_reported():
+    log = mix(flood(60_000, seconds=20), scan(200, start=START + 5, seconds=10), calm(200))
+    assert {notice.note for notice in run(log)} == {"NIDS::Flood", "NIDS::Scan"}
+
+
+def test_times_near_1970():
+    (notice,) = run(scan(start=0.5))
+    assert 0.5 <= notice.ts <= 2.5

@@ -1,0 +1,72 @@
+"""`nids-train crossval`"""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import Any
+
+import click
+
+from nids_plugin.errors import NidsError
+from nids_trainer.cli.options import chosen_recipe, data_argument, epochs_option, say, seed_option
+
+
+@click.command("crossval")
+@data_argument
+@click.option(
+    "--out",
+    required=True,
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Keeps each finished fold, and summary.json.",
+)
+@click.option("--folds", default=5, show_default=True, type=click.IntRange(2))
+@click.option(
+    "--variant",
+    "variants",
+    multiple=True,
+    metavar="NAME",
+    help="Also score plain-forest, without-MEMBER, scn-bilstm, focal, eql-v2 or all.",
+)
+@click.option("--set", "changes", multiple=True, metavar="NAME=VALUE", help="As for fit.")
+@epochs_option
+@seed_option
+def command(
+    data: tuple[Path, ...],
+    out: Path,
+    folds: int,
+    variants: tuple[str, ...],
+    changes: tuple[str, ...],
+    epochs: int | None,
+    seed: int,
+) -> None:
+    """Score the gateway recipe on sites that it never saw. Each folder of DATA is a site.
+
+    \b
+    Example:
+      nids-train crossval labelled-logs/ --out runs/crossval --variant plain-forest
+    """
+    from nids_trainer.crossval import MODEL, VARIANTS, cross_validate
+    from nids_trainer.traffic.logs import read_labelled
+
+    if unknown := set(variants) - {*VARIANTS, "all"}:
+        raise NidsError(f"{', '.join(sorted(unknown))} is not one of {', '.join(VARIANTS)}")
+    chosen = [name for name in VARIANTS if name in (MODEL, *variants) or "all" in variants]
+    recipe = chosen_recipe("gateway", changes, epochs)
+    summary = cross_validate(read_labelled(data), recipe, out, chosen, folds, seed, say=say)
+    (out / "summary.json").write_text(json.dumps(summary, indent=1))
+    click.echo("| | Named | C&C named | Spliced: named | C&C named | False | Wrong class |")
+    click.echo("|---" * 7 + "|")
+    for name, result in summary.items():
+        bad = [len(result["logs"][kind]) for kind in ("false", "wrong_class")]
+        cells = [name, *_named(result["logs"]), *_named(result["spliced"]), *bad]
+        click.echo("| " + " | ".join(map(str, cells)) + " |")
+    say(f"Each miss and each false notice is in {out / 'summary.json'}")
+
+
+def _named(summary: dict[str, Any]) -> list[str]:
+    def tell(*families: str) -> str:
+        named, attacks = (sum(summary[k].get(f, 0) for f in families) for k in ("named", "attacks"))
+        return f"{named} of {attacks}"
+
+    return [tell("scan", "bruteforce", "flood", "slow_dos"), tell("c2")]

@@ -76,9 +76,11 @@ class Entry:
             lines.append("src = [" + ", ".join(f'"{a}"' for a in self.attackers) + "]")
         else:
             lines[1] += "  # from any source"
-        if last.dst:
+        # A scanner moves on from the target that its notice names, and a flood to other ports.
+        scanner = _ATTACKS[last.note] == "scan" and last.src
+        if last.dst and not scanner:
             lines.append(f'dst = "{last.dst}"')
-        if last.p is not None:
+        if last.p is not None and not scanner and _ATTACKS[last.note] != "flood":
             lines.append(f"port = {last.p}")
         return "\n".join([*lines, f'reason = "expected (incident {self.id[:ID_SHOWN]})"'])
 

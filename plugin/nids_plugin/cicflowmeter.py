@@ -226,8 +226,8 @@ def complete(rows: np.ndarray, sums: Mapping[str, np.ndarray]) -> Columns:
     resp = {name: np.where(flipped, fwd[name], bwd[name]) for name in needed}
     ip_header = np.where((rows["src_hi"] == 0) & (rows["src_lo"] >> 32 == 0xFFFF), 20, 40)
     for end, side in (("src", orig), ("dst", resp)):
-        rows[f"{end}_packets"] = side["packets"]
-        rows[f"{end}_bytes"] = side["bytes"] + side["headers"] + side["packets"] * ip_header
+        size = side["bytes"] + side["headers"] + side["packets"] * ip_header
+        rows[f"{end}_packets"], rows[f"{end}_bytes"] = np.maximum([side["packets"], size], 0)
     rows["duration"] = np.maximum(columns["Flow Duration"], 0) / 1e6
     rows["state"] = _state(rows["proto"] == TCP, sums["age"] > 0, orig, resp)
     rows["state"][np.isin(rows["proto"], list(_PAIRED))] = STATE["OTH"]

@@ -1,0 +1,1 @@
+"""Trains and scores models/flow, the model that reads flow.log."""

@@ -3,7 +3,9 @@
 
 const PAGE = 100;
 const HOUR = 3600, DAY = 86400;
-const STEPS = [1, 10, 60, 300, 900, 1800, HOUR, 3 * HOUR, 6 * HOUR, DAY, 7 * DAY, 30 * DAY, 365 * DAY, 3650 * DAY];
+const STEPS = [
+  1, 5, 20, 60, 300, 900, 1800, HOUR, 3 * HOUR, 6 * HOUR, DAY, 2 * DAY, 7 * DAY, 30 * DAY, 365 * DAY, 3650 * DAY,
+];
 const COLOURS = new Map([
   ["Scan", "#4c8bd9"], ["Brute Force", "#e69f00"], ["Flood", "#8a63d2"], ["Slow DoS", "#c77aa8"],
   ["Web Attack", "#169c7a"], ["Command And Control", "#d9453d"], ["Attack", "#9c6b3f"],
@@ -20,10 +22,10 @@ const addressOrder = text => (text ?? "~").replace(/\d+/g, digits => digits.padS
 // For each column: what it shows, what it sorts by, and whether the largest comes first.
 const COLUMNS = [
   {title: "Priority", key: i => i.rank, cell: i => make("span", {class: i.priority}, i.priority)},
-  {title: "Last seen (UTC)", key: i => i.times.at(-1), down: true, cell: i => when(i.times.at(-1)).slice(0, 16)},
+  {title: "Last notice (UTC)", key: i => i.times.at(-1), down: true, cell: i => when(i.times.at(-1)).slice(0, 16)},
   {title: "Class", key: i => i.kind, cell: i => make("span", {class: "kind", style: colour(i.kind)}, i.kind)},
   {title: "Attacker", key: i => addressOrder(i.src), cell: i => i.src ?? (isAttack(i) ? "many" : "")},
-  {title: "Victim", key: i => addressOrder(i.dst), cell: i => i.dst ?? (isAttack(i) ? "many" : "")},
+  {title: "Target", key: i => addressOrder(i.dst), cell: i => i.dst ?? (isAttack(i) ? "many" : "")},
   {title: "Flows", key: i => i.n, down: true, style: "number", cell: i => i.n ? number(i.n) : ""},
   {title: "What happened", key: i => i.msg, style: "story", cell: i => (i.sensor ? `[${i.sensor}] ` : "") + i.msg},
 ];
@@ -66,7 +68,9 @@ function refresh() {
 
   drawTimeline(found);
   drawHosts("attackers", view.matches.flatMap(i => isAttack(i) ? i.attackers : []));
-  drawHosts("victims", view.matches.flatMap(i => isAttack(i) && i.dst ? [i.dst] : []));
+  // The victim of command and control is the host that calls.
+  const victims = view.matches.filter(isAttack).map(i => i.kind === "Command And Control" ? i.src : i.dst);
+  drawHosts("victims", victims.filter(Boolean));
   const filtered = tests.length > 0 || view.period !== null;
   const period = view.period ? `, ${when(start)} to ${when(end)}` : "";
   byId("clear").hidden = !filtered;
@@ -153,8 +157,8 @@ function timeAxis() {
   if (!incidents.length) return {start: 0, step: 1, bins: 0};
   const first = incidents.reduce((ts, i) => Math.min(ts, i.times[0]), Infinity);
   const last = incidents.reduce((ts, i) => Math.max(ts, i.times.at(-1)), 0);
-  const step = STEPS.find(step => (last - first) / step < 72), start = first - first % step;
-  const bins = Math.max(24, Math.floor((last - start) / step) + 1);
+  const step = STEPS.find(step => (last - first) / step < 32), start = first - first % step;
+  const bins = Math.max(12, Math.floor((last - start) / step) + 1);
   byId("axis").append(...[0, bins / 2, bins].map(bin => make("span", {}, when(start + bin * step))));
   return {start, step, bins};
 }

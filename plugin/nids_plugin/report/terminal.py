@@ -19,7 +19,7 @@ def print_table(review: Review, top: int) -> None:
     """The `top` most pressing incidents; 0 for all."""
     console = Console()
     shown = review.entries[: top or None]
-    titles = ["ID", "Priority", "Last seen (UTC)", "Class", "What happened"]
+    titles = ["ID", "Priority", "Last notice (UTC)", "Class", "What happened"]
     rows = [
         [e.id[:ID_SHOWN], e.priority, _when(e.latest.ts)[:16], e.kind, _story(e)] for e in shown
     ]
@@ -29,7 +29,7 @@ def print_table(review: Review, top: int) -> None:
             narrow = console.width < 110 and title.startswith("Last")
             table.add_column(
                 title,
-                max_width=10 if narrow else width,
+                max_width=11 if narrow else width,
                 overflow="fold",
                 no_wrap=title in titles[:2],
             )
@@ -57,7 +57,7 @@ def print_incident(entry: Entry) -> None:
         "What": last.msg,
         "Why": last.sub,
         "Attacker": ", ".join(entry.attackers),
-        "Victim": last.dst,
+        "Target": last.dst,
         "Confidence": last.confidence and f"{last.confidence:.0%}",
         "ATT&CK": last.technique,
         "Sensor": last.sensor,

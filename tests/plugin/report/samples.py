@@ -23,7 +23,7 @@ CROWD = Notice(
     sources=("192.0.2.1", "2001:db8::7"), incident="cccccccc00000000",
 )  # fmt: skip
 CROWD_LATER = replace(
-    CROWD, ts=START + 7200, msg="3 outside sources tried", sources=("192.0.2.77",), n=9000, repeat=1
+    CROWD, ts=START + 8400, msg="3 outside sources tried", sources=("192.0.2.77",), n=9000, repeat=1
 )
 NOTICES = [SCAN, C2, CROWD, CROWD_LATER]
 

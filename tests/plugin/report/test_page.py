@@ -50,7 +50,8 @@ def classes(page):
 
 
 def click(page, selector, text=""):
-    next(found for found in page.find_elements(CSS, selector) if text in found.text).click()
+    matches = [found for found in page.find_elements(CSS, selector) if text in found.text]
+    min(matches, key=lambda found: len(found.text)).click()
 
 
 def test_filter_and_sort(visit):
@@ -63,6 +64,7 @@ def test_filter_and_sort(visit):
         ("#victims button", "10.0.0.1", ["Scan"]),  # and not 10.0.0.15's incident
         ("#attackers button", "2001:db8::7", ["Brute Force"]),
         ("#timeline button:last-child", "", ["Brute Force"]),
+        ("#victims button", "10.0.0.15", ["Command And Control"]),
     ]:
         click(page, selector, text)
         assert classes(page) == expected

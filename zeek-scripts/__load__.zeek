@@ -1,1 +1,2 @@
 @load ./main
+@load ./after-capture

@@ -81,6 +81,8 @@ class Service:
 
     def _read_settings(self) -> Settings:
         settings = self._load()
+        if settings.model == "conn" and any(path.stem == "flow" for path in settings.follow):
+            settings = replace(settings, model="flow")
         if "serve" not in self._names and len(settings.allow):
             log.warning("the allow-list has no effect here: put it in the settings of `serve`")
         return (

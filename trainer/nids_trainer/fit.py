@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from sklearn.model_selection import GroupKFold
@@ -97,17 +98,12 @@ def fit(
     return run
 
 
-def record_scores(run: Run, dataset: Dataset) -> Run:
-    """Score the exported run on the parts that it did not train on, and keep that with it."""
+def record_scores(run: Run, test: Part) -> dict[str, Any]:
+    """Score the run, as exported, on a test part, and keep the scores with it."""
     with as_bundle(run.path) as bundle:
-        scores = {
-            name: score(part.labels, predict(bundle, part), dataset.classes)
-            for name, part in (("validation", dataset.validation), ("test", dataset.test))
-            if part is not None
-        }
-    run = replace(run, manifest=replace(run.manifest, scores=scores))
-    run.save()
-    return run
+        scores = score(test.labels, predict(bundle, test), run.manifest.classes)
+    replace(run, manifest=replace(run.manifest, scores={"test": scores})).save()
+    return scores
 
 
 def check_parts(dataset: Dataset) -> None:

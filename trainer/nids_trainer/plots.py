@@ -16,8 +16,6 @@ try:
 except ImportError as error:
     raise NidsError("plots need Matplotlib: install nids with its `train` extra") from error
 
-_TITLES = {"network": "stage 1", "stage2": "stage 2"}
-
 
 def plot_confusion(scores: Mapping[str, Any], file: Path) -> Path:
     """Counts, shaded by their share of the true class."""
@@ -43,7 +41,7 @@ def plot_losses(losses: Mapping[str, Mapping[str, Sequence[float]]], file: Path)
     for axes, (name, history) in zip(panels, losses.items(), strict=True):
         for part in ("train", "validation"):
             axes.plot(range(1, len(history[part]) + 1), history[part], marker=".", label=part)
-        axes.set(title=_TITLES.get(name, name), xlabel="epoch", ylabel="loss", ylim=(0, None))
+        axes.set(title=name, xlabel="epoch", ylabel="loss", ylim=(0, None))
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         axes.legend()
     return _save(figure, file)

@@ -40,5 +40,6 @@ def score_text(scores: dict[str, Any]) -> str:
     ]
     if "incidents" in scores:
         found = scores["incidents"].items()
-        parts.append(table(("incidents", ""), ((k, json.dumps(value)) for k, value in found)))
+        lines = [printable(f"  {name}: {json.dumps(value)}", 2000) for name, value in found]
+        parts.append("\n".join(["Incidents", *lines]))
     return "\n\n".join(parts)

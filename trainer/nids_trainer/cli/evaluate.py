@@ -43,7 +43,10 @@ def command(model: str, data: tuple[Path, ...], as_json: bool, plots: Path | Non
 
         say(f"Wrote {plot_confusion(scores, plots / 'confusion.png')}")
         if losses := bundle.manifest.training.get("loss"):
-            say(f"Wrote {plot_losses(losses, plots / 'loss.png')}")
+            named = {
+                "stage 2" if piece == "stage2" else "stage 1": losses[piece] for piece in losses
+            }
+            say(f"Wrote {plot_losses(named, plots / 'loss.png')}")
 
 
 def _scores(bundle: Bundle, data: tuple[Path, ...]) -> dict[str, Any]:

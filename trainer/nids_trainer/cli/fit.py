@@ -36,7 +36,9 @@ def command(out: Path, **options: Any) -> None:
     from nids_trainer.fit import fit, record_scores
     from nids_trainer.results import score_text
 
-    run = record_scores(fit(dataset, settings, out, options["seed"]), dataset)
-    part, scores = list(run.manifest.scores.items())[-1]
-    click.echo(f"On the {part} part:\n\n{score_text(scores)}")
+    run = fit(dataset, settings, out, options["seed"])
+    if dataset.test is None:  # the validation part is no test: it may hold simulated flows
+        say(f"To score it on data that it has not seen: nids-train evaluate {out} DATA")
+    else:
+        click.echo(f"On the test part:\n\n{score_text(record_scores(run, dataset.test))}")
     say(f"Wrote the run {out}. Next: nids-train export {out} --out BUNDLE")

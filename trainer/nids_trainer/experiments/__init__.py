@@ -1,0 +1,1 @@
+"""The papers' experiments, as `nids-train reproduce` runs them."""

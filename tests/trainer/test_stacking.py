@@ -32,4 +32,6 @@ def test_dearer_false_alarms_raise_the_cutoff():
 
 def test_the_screen_keeps_a_flow_that_only_the_network_flagged():
     screen = np.float32([[0.9, 0.8], [0.0, 0.04], [0.001, 0.0]])
-    assert screen_cutoff(screen, np.array([True, True, False]), 0.999) == pytest.approx(0.02)
+    assert screen_cutoff(screen, np.array([True, True, False]), 0.999) == pytest.approx(
+        0.04, abs=0.001
+    )

@@ -42,7 +42,7 @@ class Recipe:
     join: str = "logistic"  # or the first paper's weighted sum, Eq. 2
     stack_folds: int = 0  # from 2, the join also learns from out-of-fold scores, by group
     false_alarm_cost: float = 1.0  # against a missed flow's 1, when the cut-off is chosen
-    screen_keeps: float = 0.999  # the share of stage 1's alarms that the screen must let through
+    screen_keeps: float = 0.995  # the share of stage 1's alarms that the screen must let through
 
     # Stage 2.
     architecture: str = "two-branch"

@@ -9,6 +9,7 @@ import numpy as np
 
 from nids_trainer.recipes import MEMBERS, Recipe
 
+_LARGEST = 0.3  # however sure the trees were in validation, the others must see their doubts
 _SMALLEST = 1e-4  # a screen cut-off below this would only be rounding
 
 
@@ -74,9 +75,9 @@ def abnormal_cutoff(
 
 
 def screen_cutoff(screen: np.ndarray, flagged: np.ndarray, keeps: float) -> float:
-    """Half of the highest cut-off that keeps this share of the flagged flows, and at most 0.1."""
+    """The highest cut-off that keeps this share of the flagged flows."""
     if not flagged.any():
         return 0.0
     highest = np.quantile(screen[flagged].max(axis=1), 1 - keeps, method="lower")
-    cutoff = min(float(highest) / 2, 0.1)
+    cutoff = min(float(highest) * 0.99, _LARGEST)
     return cutoff if cutoff >= _SMALLEST else 0.0

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -59,10 +59,8 @@ class Neural:
     def __call__(self, split: Dataset, folder: Path, seed: int) -> Outcome:
         scaling = fit_scaling(split.train, self.recipe.scaling)
         task = Task(2, self.recipe, split.classes, split.window, scaling)
-        checkpoint = (
-            folder / f"network-{key_of(asdict(self.recipe), split.fingerprint(), seed)}.npz"
-        )
-        network = train(task, split.train, split.validation, checkpoint, seed)
+        key = key_of(self.recipe.settings_of("stage2"), split.fingerprint(), seed)
+        network = train(task, split.train, split.validation, folder / f"network-{key}.npz", seed)
         return {
             "test": network.predict(held_out(split)),
             "seconds": sum(network.history["seconds"]),

@@ -17,9 +17,9 @@ import pyarrow as pa
 
 from nids_plugin.errors import NidsError
 from nids_plugin.readers import Problems, read_logs
-from tests.plugin.readers.samples import NAMES, TABLE, TEXT
+from tests.plugin.readers.samples import NAMES, TABLE, TEXT, flow_log
 
-SEEDS = [text.encode() for text in TEXT.values()] + [
+SEEDS = [text.encode() for text in (*TEXT.values(), flow_log(), flow_log(True))] + [
     "".join(between.join(row) + "\r\n" for row in [NAMES, *TABLE]).encode() for between in ",;| "
 ]
 TOKENS = [

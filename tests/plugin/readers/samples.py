@@ -5,6 +5,7 @@ import json
 import numpy as np
 
 from benchmarks import logs
+from nids_plugin import cicflowmeter
 from nids_plugin.flows import Flows
 from nids_plugin.readers import Problems, read_logs
 from tests import builders
@@ -20,6 +21,14 @@ RECORDS = [json.loads(line) for line in TEXT["json"].splitlines()]
 
 def tsv(rows, header=HEADER):
     return header + "".join("\t".join(row) + "\n" for row in rows)
+
+
+def flow_log(as_json=False):
+    """The same endpoints as flow.log has them: three packets one way, in half a second."""
+    sums = dict.fromkeys(cicflowmeter.SUMS, 0) | {"fwd.packets": 3, "fwd.last": 500_000}
+    records = [{name: record[name] for name in NAMES[:7]} | sums for record in RECORDS]
+    rows = [["#fields", *records[0]], *(map(str, record.values()) for record in records)]
+    return json_lines(records) if as_json else tsv(rows, "")
 
 
 def json_lines(records):

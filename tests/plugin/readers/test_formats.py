@@ -22,6 +22,7 @@ from tests.plugin.readers.samples import (
     TEXT,
     assert_same,
     changed,
+    flow_log,
     json_lines,
     read,
     tsv,
@@ -157,6 +158,15 @@ def test_unusual_values_are_kept(tmp_path):
     assert (v6["proto"], icmp["proto"], gre["proto"]) == (ICMP6, ICMP, 47)
     assert (icmp["dst_port"], icmp["duration"]) == (0, 0)
     assert list(flows.rows["bad_checksum"]) == [0, 0, 1, 0, 0]
+
+
+@pytest.mark.parametrize("as_json", [False, True])
+def test_a_flow_log_has_measures(tmp_path, as_json):
+    flows, _ = read(tmp_path, flow_log(as_json))
+    assert flows.profile == "flow" and flows.uid == FLOWS.uid
+    assert set(flows.measures["Total Fwd Packet"]) == {3} and set(flows.rows["duration"]) == {0.5}
+    with pytest.raises(NidsError, match=r"missing column: bwd\.bytes"):
+        read(tmp_path, flow_log(as_json).replace("bwd.bytes", "other"))
 
 
 def test_labels_after_three_spaces(tmp_path):

@@ -69,14 +69,14 @@ def damage(rng: random.Random, frame: bytes) -> bytes:
 
 
 @click.command(help=__doc__)
-@click.option("--seconds", default=600, show_default=True)
+@click.option("--seconds", default=600, show_default=True, help="Of CPU time.")
 @click.option("--seed", default=0, show_default=True)
 def main(seconds: int, seed: int) -> None:
     rng, frames, outcomes = random.Random(seed), seeds(), Counter[str]()
     _, bundle, engine = Model.load(load_settings())
-    detector, end = Detector(bundle, engine), time.monotonic() + seconds
+    detector, end = Detector(bundle, engine), time.process_time() + seconds
     faulthandler.enable()
-    while time.monotonic() < end:
+    while time.process_time() < end:
         if outcomes.total() % 1000 == 0:
             faulthandler.dump_traceback_later(120, exit=True)  # a hang
         try:

@@ -40,7 +40,7 @@ class Settings:
     endpoint: str | None = None
     keys: Path | None = None
     metrics: str | None = None
-    checkpoint_seconds: float = 600.0
+    checkpoint_seconds: float = 3600.0
 
 
 def load_settings(path: str | Path | None = None, **flags: Any) -> Settings:

@@ -11,11 +11,11 @@ _LINES = {
         "{flows:,} flows, {flows_per_second:,.0f}/s, the last {idle_seconds:,.0f} s ago;"
         " {bad_rows:,} bad rows",
         "lag {lag_seconds:,.1f} s, {lag_bytes:,} bytes",
-        "{notices:,} notices, {undelivered:,} waiting for {deliver_to}",
+        "notices: {notices:,} raised, {undelivered:,} waiting for {deliver_to}",
     ),
     "serve": (
         "{flows:,} flows, {flows_per_second:,.0f}/s; heard {silent_seconds:,.0f} s ago",
-        "{flagged:,} flagged, {muted:,} muted, {notices:,} notices",
+        "{flagged:,} flagged, {muted:,} muted; notices: {notices:,}",
     ),
 }
 

@@ -50,6 +50,7 @@ class Follower:
         self._files: list[LogFile] = []
         self._decoders: dict[str, Decoder] = {}
         self._live: set[str] = set()
+        self._unreadable: set[Path] = set()
         self._seen: list[object] = []
         self._survey_at = 0.0
         self._missing_since = math.inf
@@ -113,12 +114,15 @@ class Follower:
         for path in paths:
             try:
                 file = LogFile(path)
-            except FileNotFoundError:
-                if path not in self.logs:
+            except (FileNotFoundError, NidsError):  # not there, or a bundle such as conn.1.tar.gz
+                if path not in self.logs and not path.exists():
                     self._survey_at = 0.0  # it has just moved
                 continue
-            except (OSError, NidsError) as error:
-                self.fault = f"cannot read {path}: {getattr(error, 'strerror', error)}"
+            except OSError as error:
+                self.fault = f"cannot read {path}: {error.strerror}"
+                if path not in self._unreadable:
+                    log.error("%s", printable(self.fault))
+                self._unreadable.add(path)
                 continue
             try:
                 if file.identity:

@@ -8,6 +8,7 @@ import re
 import socket
 import time
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import zmq
@@ -35,6 +36,7 @@ TICK = 0.5
 RETRY = 3.0
 SILENCE = 5.0  # without a reply, before it counts as a fault
 RECONNECT = 30.0  # ZeroMQ does not try again by itself once a key has been refused
+NO_LOG = 600.0  # Zeek makes a log only when it has a row for it
 DRAIN_READING = 5.0
 DRAINED_IDLE = 30.0  # the pause that we claim when stopping, to bring out pending verdicts
 
@@ -65,7 +67,7 @@ class Shipper:
         self._retry_at = self._deliver_at = 0.0
         self._connect()
         for path in settings.follow:
-            log.info("following %s%s", path, "" if os.path.exists(path) else ", once it is there")
+            log.info("following %s", _described(path))
 
     def step(self) -> None:
         try:
@@ -102,9 +104,9 @@ class Shipper:
     def status(self) -> dict[str, Any]:
         now = time.monotonic()
         silent = f"no answer from the detector at {self._endpoint}: is it running, with our key?"
-        faults = [self.fault, self.follower.fault, self._delivery_fault, self._detector_fault]
+        faults = [self.fault, self._log_fault(), self._delivery_fault, self._detector_fault]
         sensor = {
-            "follow": [str(path) for path in self.settings.follow],
+            "follow": [_described(path) for path in self.settings.follow],
             "flows": self._flows,
             "bad_rows": self.follower.problems.count,
             "lag_seconds": round(now - self._caught_up_at, 1),
@@ -139,6 +141,11 @@ class Shipper:
         self._sensor = checked_name(settings.sensor or socket.gethostname()[:64])
         self._sink = ToEve(eve) if eve else ToZeek(settings.state_dir)
         self.settings, self.follower = settings, Follower(settings.follow, settings.archive)
+
+    def _log_fault(self, patience: float = NO_LOG) -> str:
+        logs, idle = self.settings.follow, time.monotonic() - self._flow_at
+        absent = self.follower.caught_up and idle >= patience and not any(map(os.path.exists, logs))
+        return self.follower.fault or f"there is no {logs[0]}" * absent
 
     def _connect(self) -> None:
         self._socket = transport.connect(self._context, self.settings)
@@ -176,8 +183,8 @@ class Shipper:
             self._caught_up_at = now
         idle = now - self._flow_at
         stopping = self._once or self._stop_reading_at is not None
-        if self._once and self.follower.fault:
-            raise NidsError(self.follower.fault)
+        if self._once and (fault := self._log_fault(patience=0)):
+            raise NidsError(fault)
         if out_of_time or (stopping and self.follower.caught_up):
             self._request(link, "tick", idle=idle + DRAINED_IDLE)
             self._last_tick = self._sent
@@ -234,11 +241,15 @@ class Shipper:
                 self._sink.deliver(self._outbox)
             if self._outbox.delivered > before or self._outbox.newest == before:
                 self._delivered_at = now
-            if now - self._heard_at < SILENCE and not (self.fault or self.follower.fault):
+            if now - self._heard_at < SILENCE and not (self.fault or self._log_fault()):
                 self._sink.pulse()
             self._delivery_fault = ""
         except (NidsError, OSError) as error:
             self._delivery_fault = _logged(self._delivery_fault, error)
+
+
+def _described(path: Path) -> str:
+    return f"{path}{'' if os.path.exists(path) else ' (not there yet)'}"
 
 
 def _logged(known: str, error: Exception) -> str:

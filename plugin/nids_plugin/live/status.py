@@ -13,8 +13,9 @@ from typing import Any
 from nids_plugin.errors import NidsError, printable
 from nids_plugin.live.state import replacing
 
-EVERY = 2.0  # seconds between reports
-STALE = 30.0
+# In seconds.
+EVERY = 10.0  # and more often just after a start, when someone is watching
+STALE = 60.0
 MOST_LAG = 60.0
 MOST_UNDELIVERED = 60.0
 
@@ -24,9 +25,9 @@ class Reporter:
 
     def __init__(self, state_dir: Path, half: str) -> None:
         self.latest: dict[str, Any] = {}
-        self.due_at = 0.0
+        self.due_at = self._started_at = time.monotonic()
         self._path = state_dir / f"status-{half}.json"
-        self._counts: deque[tuple[float, dict[str, int]]] = deque(maxlen=5)
+        self._counts: deque[tuple[float, dict[str, int]]] = deque(maxlen=3)
 
     def publish(self, status: dict[str, Any], *, running: bool = True) -> None:
         now = time.monotonic()
@@ -37,10 +38,14 @@ class Reporter:
             added = max(sensor["flows"] - before.get(name, sensor["flows"]), 0)
             sensor["flows_per_second"] = round(added / (now - then or 1), 1)
         self.latest = {**status, "time": time.time(), "pid": os.getpid(), "running": running}
-        self.due_at = now + EVERY
-        # On a full disk this file goes stale, and the log and the metrics say why.
-        with contextlib.suppress(NidsError), replacing(self._path, 0o640, durable=False) as out:
-            out.write(json.dumps(self.latest).encode())
+        self.due_at = now + min(0.25 + (now - self._started_at) / 20, EVERY)
+        text = json.dumps(self.latest).encode()
+        try:
+            with replacing(self._path, 0o640, durable=False) as out:
+                out.write(text)
+        except (NidsError, OSError):  # a full disk still has room in the block that the file holds
+            with contextlib.suppress(OSError), open(self._path, "r+b") as out:
+                out.truncate(out.write(text))
 
 
 def read_status(state_dir: Path) -> dict[str, dict[str, Any]]:
@@ -60,7 +65,7 @@ def _troubles(report: dict[str, Any]) -> list[str]:
     if not report["running"]:
         return [f"stopped {age:,.0f} s ago"]
     if age > STALE or not _alive(report["pid"]):
-        return [f"no report for {age:,.0f} s: it has died or hangs, or the disk is full"]
+        return [f"no report for {age:,.0f} s: it has died, hangs or cannot write"]
     troubles = []
     for name, sensor in report["sensors"].items():
         if sensor["fault"]:

@@ -21,7 +21,8 @@ from nids_plugin.settings import Settings
 log = logging.getLogger(__name__)
 
 NOTICES_PER_REPLY = 100
-RETRY_SECONDS = 10.0  # after a checkpoint has failed
+CHECKPOINT_FLOWS = 5_000_000  # so that catching up after a crash takes well under a minute
+RETRY_SECONDS = 30.0  # after a checkpoint has failed
 
 
 class Model(NamedTuple):
@@ -50,7 +51,7 @@ class Watch:
         self._place = self._saved = ""
         self._unconfirmed: list[Notice] = []
         self._number = self._sent = self._stored = 0
-        self._changed = False
+        self._changed, self._unsaved = False, 0
         self._save_at = time.monotonic() + model.settings.checkpoint_seconds
         self.detector = self._new_detector()
         if path.exists():
@@ -77,6 +78,9 @@ class Watch:
         notices = []
         if message.flows is not None:
             notices = self.detector.feed(message.flows)
+            self._unsaved += len(message.flows)
+            if self._unsaved > CHECKPOINT_FLOWS:
+                self._save_at = 0.0
         elif message.kind == "tick":
             notices = self.detector.tick(float(fields["idle"]))
         place = fields.get("place", self._place)
@@ -114,7 +118,7 @@ class Watch:
         else:
             self._saved, self._changed, self.fault = self._place, False, ""
             wait = self.model.settings.checkpoint_seconds
-        self._save_at = time.monotonic() + wait
+        self._save_at, self._unsaved = time.monotonic() + wait, 0
 
     def status(self) -> dict[str, Any]:
         counts = {name: int(count) for name, count in self.detector.counts.items()}

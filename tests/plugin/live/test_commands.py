@@ -98,6 +98,7 @@ def test_a_disk_that_takes_no_more_is_named_and_nothing_is_lost(tmp_path, config
         (["ship", "--follow", "conn.log", "--endpoint", "tcp://127.0.0.1:1"], "needs --keys"),
         (["serve", "--endpoint", "tcp://127.0.0.1:1"], "needs --keys"),
         (["serve", "--endpoint", "ipc://@open"], "ipc://PATH or tcp"),
+        (["run", "--once", "--follow", "absent.log"], "there is no"),
         (["status"], "has not run"),
     ],
 )

@@ -103,6 +103,7 @@ def test_catches_up_through_a_zeekctl_archive(tmp_path):
         pack(spool / "conn.log", stored)
         age(stored, 200 - hour)
         append(spool / "conn.log", HEADER + rows(5 + hour, 6 + hour))
+    shutil.make_archive(str(logs / "2026-01-01/conn.2026"), "gztar", spool)
     append(logs / "2026-01-01/conn-summary.00:00:00-01:00:00.log", "Connections 5\n")
     follower = follow(logs / "current/conn.log", place=follower.place)
     assert read(follower) == list(range(3, 105))

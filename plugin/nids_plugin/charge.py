@@ -26,7 +26,7 @@ class Charge:
 
 
 def draw_up(history: History, rule: np.void, number: int) -> Charge | None:
-    """The charge that flow `number` completes; None if its case is the fringe of another attack."""
+    """The charge that flow `number` completes; None if most flows like it got another verdict."""
     places = same_case(history.traits, rule, number, max(number - REACH, history.floor)) % SIZE
     places = places[history.clocks[places] >= history.clocks[number % SIZE] - 2 * rule["fades"]]
     verdicts, traits = history.verdicts, history.traits
@@ -41,7 +41,8 @@ def draw_up(history: History, rule: np.void, number: int) -> Charge | None:
         np.isin(traits["port"][places], traits["port"][flagged]) & (traits["outcome"][places] < 2)
     )
     start, began = traits["start"][places], traits["start"][flagged]
-    if (alike & (family > 0) & ~own & (start >= began.min())).sum() > len(flagged):
+    others = family[alike & ~own & (start >= began.min())]
+    if (others != 0).sum() > len(flagged) or (others == 0).sum() > 2 * len(flagged):
         return None
     early = alike & uncounted & (family >= 0) & (start >= began.min() - np.ptp(began) * 2 - 1)
 

@@ -33,7 +33,9 @@ def advance(state: np.ndarray, rows: np.ndarray, traits: np.ndarray) -> None:
             clock["started"], clock["slack"] = 1, BEHIND_SECONDS
             clock["now"] = clock["ends"][0] = clock["ends"][1] = row["ts"]
 
-        clock["behind"] = clock["behind"] + 1 if end < clock["now"] - BEHIND_SECONDS else 0
+        together = abs(end - clock["ends"][1]) < BEHIND_SECONDS  # unlike Suricata's shuffled rows
+        behind = together and end < clock["now"] - BEHIND_SECONDS
+        clock["behind"] = clock["behind"] + 1 if behind else 0
         if clock["behind"] == BEHIND_ROWS:
             clock["offset"] += clock["now"] - end
             clock["behind"], end = 0, clock["now"]

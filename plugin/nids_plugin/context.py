@@ -13,12 +13,12 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from nids_plugin.slots import Number, claim, mix, new_buckets, value
+from nids_plugin.slots import Number, claim, look_ahead, mix, new_buckets, value
 from nids_plugin.traits import OPEN, OWN_COLUMNS, REFUSED, log2p
 
 FAST, MID, SLOW = 2.0, 120.0, 4 * 3600.0  # seconds in which a count fades to 1/e
 MEMORY = 16  # flows that an average spans
-MOST = 4096  # larger counts read the same, so that a month of traffic looks like an hour of it
+MOST = 1023  # larger counts read the same, so that a month of traffic looks like an hour of it
 SPREAD_UNIT = 1 / 32
 
 # What each table can report. A and B stand for the two things that it counts distinctly.
@@ -150,6 +150,7 @@ def _update(
     found = np.empty(len(_STATS), np.float32)
     for i in range(len(keys)):
         trait = traits[i]
+        look_ahead(buckets, records, keys, i)
         slot, new = claim(buckets, keys[i])
         if new:
             records[slot] = blank[0]
@@ -220,7 +221,7 @@ def _update(
         found[9] = log2p(min(r["dead_ends"], most))
         found[10] = r["mid"] * share
         found[11], found[12], found[13] = r["failed"], r["open"], r["reply_only"]
-        found[14] = log2p(min(r["bytes"], np.float32(2**26)))
+        found[14] = log2p(min(r["bytes"], np.float32(2**24)))
         found[15] = r["size"]
         found[16] = log2p(r["size_spread"] * finest)
         found[17] = log2p(r["reply_spread"] * finest)

@@ -89,7 +89,7 @@ class Incident:
             share = 100 * max(tally["refused"], tally["unanswered"]) // flows
             return f"{who} {what} {whom} {during}; {share}% {fate}"
         if self.family == "flood":
-            volume = f"{count(flows, 'flow')} ({size(tally['bytes'])})"
+            volume = count(flows, "flow") + f" ({size(tally['bytes'])})" * bool(tally["bytes"])
             if 2 * tally["reflected"] > flows:
                 origin = f" from {one_port}" if one_port else ""
                 return f"{who} flooded {whom} with {volume} of unasked replies{origin} {during}"

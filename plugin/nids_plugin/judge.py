@@ -34,7 +34,8 @@ class Judge:
         leaders = numbers
         if not self._thorough:
             runs = self.state["buckets"], self.state["records"]
-            leaders = choose_leaders(*runs, numbers[0], batch.traits, batch.conn, suspect)
+            score = np.maximum(scores[:, 0], scores[:, 1])
+            leaders = choose_leaders(*runs, numbers[0], batch.traits, batch.conn, suspect, score)
         verdicts = history.verdicts[part]
         verdicts["leader"] = leaders
         judged = np.flatnonzero(leaders == numbers)

@@ -16,7 +16,8 @@ from nids_plugin.slots import claim, mix, new_buckets, value
 from nids_plugin.traits import log2p
 
 ALL_OF_FIRST = 48
-RAREST = 256  # one flow in this many is always judged
+DOUBTFUL = 0.4  # below this score a flow is seldom an attack, and is sampled from the start
+RAREST = 256  # of the other suspects, one in this many is always judged
 PAUSE = 1800.0  # seconds of silence that end a run
 
 _SLOTS = 1 << 14
@@ -38,20 +39,23 @@ def choose_leaders(
     traits: np.ndarray,
     conn: np.ndarray,
     suspect: np.ndarray,
+    score: np.ndarray,
 ) -> np.ndarray:
     """For the flows numbered from `first`: whose verdict each takes, or -1 if it is no suspect."""
     leaders = np.full(len(traits), -1, np.int64)
     for i in range(len(traits)):
         if not suspect[i]:
             continue
-        trait = traits[i]
-        if conn[i, _CHANNEL] >= log2p(8):
-            key = key_of(trait, True, True, True)
-        elif conn[i, _SRC] < log2p(8) and conn[i, _DST] >= log2p(32):  # one of a crowd
+        trait, doubtful = traits[i], score[i] < DOUBTFUL
+        crowded = conn[i, _DST] >= log2p(32)
+        if crowded and (doubtful or conn[i, _SRC] < log2p(8)):
             key = key_of(trait, False, True, False)
+        elif conn[i, _CHANNEL] >= log2p(8):
+            key = key_of(trait, True, True, True)
         else:
             key = key_of(trait, True, False, False)
-        slot, new = claim(buckets, mix(key, (trait["port"] >> 16) * 8 + trait["outcome"]))
+        kind = (trait["port"] >> 16) * 16 + trait["outcome"] * 2 + doubtful
+        slot, new = claim(buckets, mix(key, kind))
         run = records[slot]
         if new or trait["clock"] - run["last"] > PAUSE:
             run["flows"] = 0
@@ -60,8 +64,8 @@ def choose_leaders(
         value(buckets, slot, max(trait["clock"], 0.0) + run["flows"])
         run["skipped"] += 1
         if (
-            run["flows"] <= ALL_OF_FIRST
-            or run["skipped"] >= run["flows"] // 8
+            run["flows"] <= (1 if doubtful else ALL_OF_FIRST)
+            or run["skipped"] >= run["flows"] // (2 if doubtful else 8)
             or first + i - run["leader"] > REACH
         ):
             run["leader"], run["skipped"] = first + i, 0

@@ -5,12 +5,15 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from numba import njit
+from llvmlite import ir
+from numba import njit, types
+from numba.core import cgutils
+from numba.extending import intrinsic
 
 Number = Any  # in a kernel, where Numba and not Python decides the type
 
 WAYS = 4
-# One cache line. When it is full, the key of the lowest worth makes room.
+# When a bucket is full, the key of the lowest worth makes room.
 BUCKET = np.dtype([("key", "u8", WAYS), ("worth", "f8", WAYS)])
 
 
@@ -30,18 +33,49 @@ def mix(a: Number, b: Number) -> Number:
 
 
 @njit(cache=True, nogil=True, inline="always")
-def claim(buckets: np.ndarray, key: int) -> tuple[Number, bool]:
-    """The slot of a key, and whether it is new there: then its record is another key's."""
+def _place(buckets: np.ndarray, key: int) -> tuple[Number, Number]:
+    """The bucket and the way where a key is, or would go."""
     at = np.int64(key & np.uint64(len(buckets) - 1))
     bucket = buckets[at]
-    weakest = 0
-    for way in range(WAYS):
-        if bucket["key"][way] == key:
-            return at * WAYS + way, False
-        if bucket["worth"][way] < bucket["worth"][weakest]:
-            weakest = way
-    bucket["key"][weakest] = key
-    return at * WAYS + weakest, True
+    found, weakest, least = -1, 0, np.inf
+    for way in range(WAYS):  # no early exit: a mispredicted branch costs more than the rest
+        found = way if bucket["key"][way] == key else found
+        weakest = way if bucket["worth"][way] < least else weakest
+        least = min(least, bucket["worth"][way])
+    return at, found if found >= 0 else weakest
+
+
+@njit(cache=True, nogil=True, inline="always")
+def claim(buckets: np.ndarray, key: int) -> tuple[Number, bool]:
+    """The slot of a key, and whether it is new there: then its record is another key's."""
+    at, way = _place(buckets, key)
+    new = buckets[at]["key"][way] != key
+    buckets[at]["key"][way] = key
+    return at * WAYS + way, new
+
+
+@intrinsic
+def _prefetch(_context: Any, _address: Any) -> Any:
+    def build(_context: Any, builder: Any, _signature: Any, args: Any) -> None:
+        pointer, word = cgutils.voidptr_t, cgutils.int32_t
+        kind = ir.FunctionType(ir.VoidType(), [pointer, word, word, word])
+        fetch = builder.module.declare_intrinsic("llvm.prefetch", [pointer], kind)
+        builder.call(fetch, [builder.inttoptr(args[0], pointer), word(1), word(3), word(1)])
+
+    return types.void(types.intp), build
+
+
+@njit(cache=True, nogil=True, inline="always")
+def look_ahead(buckets: np.ndarray, records: np.ndarray, keys: np.ndarray, i: int) -> None:
+    """Start fetching what later keys will need. Waiting for memory takes ten times the work."""
+    if i + 16 < len(keys):
+        at = np.int64(keys[i + 16] & np.uint64(len(buckets) - 1))
+        _prefetch(np.int64(buckets.ctypes.data) + at * buckets.itemsize)
+        _prefetch(np.int64(buckets.ctypes.data) + (at + 1) * buckets.itemsize - 1)
+        at, way = _place(buckets, keys[i + 8])
+        record = np.int64(records.ctypes.data) + (at * WAYS + way) * records.itemsize
+        for offset in (0, records.itemsize // 2, records.itemsize - 1):
+            _prefetch(record + offset)
 
 
 @njit(cache=True, nogil=True, inline="always")

@@ -29,7 +29,7 @@ class Habit(NamedTuple):
 
 HABITS = {
     "scan": Habit((True, False, False), 3600, 15),
-    "bruteforce": Habit((True, False, True), SLOW, 8),
+    "bruteforce": Habit((True, False, True), SLOW, 8, share=0.3),
     "flood": Habit((False, True, False), 60, 50),
     "slow_dos": Habit((True, True, True), 600, 25),
     "web_attack": Habit((True, True, True), 600, 25),

@@ -137,9 +137,9 @@ def describe(rows: np.ndarray, traits: np.ndarray, features: np.ndarray) -> None
         received = max(row["dst_bytes"], _SMALLEST_PACKET * row["dst_packets"])
         last_bytes = row["dst_lo"] & np.uint64(0xFFFFFFFF)
         if row["dst_hi"] == 0:  # multicast, or the broadcast address of a small local network
-            to_group = last_bytes >> np.uint64(28) >= 14 or (
-                last_bytes & np.uint64(255) == 255 and row["dst_local"] == LOCAL and proto == UDP
-            )
+            to_group = last_bytes >> np.uint64(28) == 14 or last_bytes == 0xFFFFFFFF
+            if proto == UDP and row["dst_local"] == LOCAL:
+                to_group |= last_bytes & np.uint64(255) == 255
         else:
             to_group = row["dst_hi"] >> np.uint64(56) == 255
 

@@ -1,5 +1,7 @@
+import numpy as np
 import pytest
 
+from nids_plugin.flows import STATE, Flows
 from tests.builders import START, calm, flood, guessing, mix, scan
 from tests.plugin.test_detector import run
 
@@ -54,6 +56,22 @@ def test_insiders_are_never_lumped_together():
 def test_a_scan_hidden_in_a_flood_is_reported():
     log = mix(flood(60_000, seconds=20), scan(200, start=START + 5, seconds=10), calm(200))
     assert {notice.note for notice in run(log)} == {"NIDS::Flood", "NIDS::Scan"}
+
+
+def test_a_day_of_rows_in_any_order_is_one_incident():
+    log = scan(3000, seconds=24 * HOUR)
+    notices = run(Flows(np.random.default_rng(0).permutation(log.rows), log.uid), hindsight=True)
+    assert len({notice.incident for notice in notices}) == 1
+
+
+def test_a_restart_of_zeek_on_a_busy_network_raises_nothing():
+    log = calm(30_000, hosts=300)
+    cut = (log.rows["proto"] == 6) & (np.random.default_rng(0).random(len(log)) < 0.3)
+    log.rows["state"][cut], log.rows["duration"][cut] = (
+        STATE["S1"],
+        START + 605 - log.rows["ts"][cut],
+    )
+    assert run(mix(log)) == []
 
 
 def test_times_near_1970():

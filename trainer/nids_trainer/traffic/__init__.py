@@ -8,7 +8,7 @@ Simulated traffic only ever trains a model: every score comes from real flows.
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import numpy as np
@@ -19,9 +19,15 @@ from nids_trainer.dataset import Dataset, Part
 from nids_trainer.traffic import episodes, samples
 from nids_trainer.traffic.logs import CLASSES, Log, read_labelled
 
-EPISODES = 700
+View = Callable[[Log], Log]
+
+EPISODES = 600
 _VALIDATION = 1 / 6
-_SIMULATED_EACH, _REAL_EACH = 9, 60  # samples of an actor
+_SIMULATED_EACH, _REAL_EACH = 8, 50  # samples of an actor
+
+
+def _as_is(log: Log) -> Log:
+    return log
 
 
 def conn_dataset(paths: Iterable[str | Path], seed: int = 0, count: int = EPISODES) -> Dataset:
@@ -29,14 +35,18 @@ def conn_dataset(paths: Iterable[str | Path], seed: int = 0, count: int = EPISOD
     return dataset_of(read_labelled(paths), seed, count)
 
 
-def dataset_of(logs: list[Log], seed: int, count: int = EPISODES) -> Dataset:
-    """Splits first: the simulator varies only the real flows of its own part."""
+def dataset_of(logs: list[Log], seed: int, count: int = EPISODES, view: View = _as_is) -> Dataset:
+    """Splits first: the simulator varies only the real flows of its own part.
+
+    `view` turns each log into what another kind of sensor would write.
+    """
     train, validation = split(logs, seed)
     parts = (
-        _part(train, count, (seed, 0)),
-        _part(validation, max(round(count * _VALIDATION), 2), (seed, 1)),
+        _part(train, count, (seed, 0), view),
+        _part(validation, max(round(count * _VALIDATION), 2), (seed, 1), view),
     )
-    classes = CLASSES[: 1 + max(parts[0].labels.max(), parts[1].labels.max(), len(CLASSES) - 2)]
+    has_other = any((log.labels == CLASSES.index("other")).any() for log in logs)
+    classes = CLASSES if has_other else CLASSES[:-1]  # the simulator makes all but the last
     return Dataset("conn", COLUMNS, classes, *parts, sources=sorted({log.site for log in logs}))
 
 
@@ -50,10 +60,10 @@ def split(logs: list[Log], seed: int) -> tuple[list[Log], list[Log]]:
     return [g for g in logs if g.site not in held], [g for g in logs if g.site in held]
 
 
-def _part(real: list[Log], count: int, seed: tuple[int, int]) -> Part:
+def _part(real: list[Log], count: int, seed: tuple[int, int], view: View) -> Part:
     rng = np.random.default_rng(seed)
-    parts = [samples.samples(log, rng, _REAL_EACH) for log in real if len(log)]
+    parts = [samples.samples(view(log), rng, _REAL_EACH) for log in real if len(log)]
     made = tqdm(
         episodes.episodes(real, count, seed), "Simulating", count, leave=False, disable=None
     )
-    return samples.pool(parts + [samples.samples(log, rng, _SIMULATED_EACH) for log in made])
+    return samples.pool(parts + [samples.samples(view(log), rng, _SIMULATED_EACH) for log in made])

@@ -35,7 +35,7 @@ def scan(d: Draw) -> np.ndarray:
     inside, target_inside = _sides(d)
     shape = d.pick("vertical", "vertical", "horizontal", "horizontal", "block")
     gap = d.between(1e-5, 0.05) if d.chance(0.55) else d.between(0.05, 200)
-    n = d.count(30, 2500) if d.chance(0.93) or gap > 0.05 else d.count(4000, 12_000)
+    n = d.lasting() if d.chance(0.93) or gap > 0.05 else d.count(3000, 6000)
     width = {"vertical": n, "horizontal": d.pick(1, 1, 2, 3, 5), "block": d.count(4, n / 3)}[shape]
     ports = _port_list(d, width)
     if shape == "horizontal":
@@ -79,7 +79,7 @@ def flood(d: Draw) -> np.ndarray:
     kind = d.pick(
         "spoofed", "spoofed", "single", "single", "botnet", "reflected", "reflected", "http"
     )
-    n = d.count(300, 3000) if d.chance(0.85) else d.count(4000, 12_000)
+    n = d.count(300, 3000) if d.chance(0.85) else d.count(3000, 6000)
     heavy = kind == "reflected" and d.chance(0.5)  # few flows, each of many large packets
     slowest = {"spoofed": 0.03, "reflected": 0.5 if heavy else 0.03, "botnet": 0.01}.get(
         kind, 0.003
@@ -141,7 +141,7 @@ def bruteforce(d: Draw) -> np.ndarray:
     """Guesses that differ by a few bytes: at one host, or sprayed over many."""
     service = d.pick("ssh", "ssh", "ssh", "text", "text", "windows", "windows", "http")
     ports, sent, received, turns, seconds = _LOGINS[service]
-    (inside, target_inside), n, wait = _sides(d), d.count(25, 900), d.between(*seconds)
+    (inside, target_inside), n, wait = _sides(d), d.lasting(), d.between(*seconds)
     port = d.pick(*ports)
     if service in ("ssh", "windows") and not inside and d.chance(0.25):
         port = d.port("odd")
@@ -151,7 +151,9 @@ def bruteforce(d: Draw) -> np.ndarray:
     spray = service != "http" and d.chance(0.2)
     targets = d.rng.choice(d.hosts(d.count(4, 200) if spray else 1, target_inside), n)
     ts, guessers = d.any_pace(n, gap), np.full(n, d.host(inside))
-    if not inside and not spray and d.chance(0.4):  # a botnet takes turns, each bot for a while
+    if (
+        service != "http" and not inside and not spray and d.chance(0.4)
+    ):  # a botnet takes turns, each bot for a while
         tries, bots = d.count(15, 60), d.count(3, 40)
         gap, n = d.between(5, 300), tries * bots
         starts = d.rng.uniform(0, gap * tries * d.between(0.5, 20), bots)
@@ -173,7 +175,7 @@ def bruteforce(d: Draw) -> np.ndarray:
 
 def slow_dos(d: Draw) -> np.ndarray:
     """Many connections opened together and fed a few bytes at a time."""
-    (inside, target_inside), n = _sides(d), d.count(60, 1000)
+    (inside, target_inside), n = _sides(d), d.lasting(60)
     port, held = d.port("web", "web", "web", "web", "tls"), d.between(10, 600)
     rows = d.flows(d.any_pace(n, d.between(1e-4, 0.1)), d.host(inside), d.host(target_inside), port)
     cut = d.chance(0.55)  # still open when they were logged, perhaps only just
@@ -190,7 +192,7 @@ def slow_dos(d: Draw) -> np.ndarray:
 
 def web_attack(d: Draw) -> np.ndarray:
     """A scanner's many different requests, nearly all answered with the same error page."""
-    (inside, target_inside), n = _sides(d), d.count(60, 1500)
+    (inside, target_inside), n = _sides(d), d.lasting(60)
     gap = d.between(0.001, 1)
     rows = d.flows(d.any_pace(n, gap), d.host(inside), d.host(target_inside), d.port("web"))
     requests = d.pick(1, 1, 1, d.count(5, 100))  # on one connection
@@ -204,7 +206,7 @@ def web_attack(d: Draw) -> np.ndarray:
 def c2(d: Draw) -> np.ndarray:
     """An implant that calls out: to a live controller with jitter, or for ever to a dead one."""
     kind = d.pick("dead", "dead", "dead", "odd", "odd", "odd", "web", "dns")
-    n, gap = d.count(60, 900), d.between(1, 150 if kind != "dns" else 30)
+    n, gap = d.lasting(60), d.between(1, 150 if kind != "dns" else 30)
     ts = d.jittered(n, gap, d.rng.uniform(0.15, 0.6))
     if kind in ("dead", "odd") and d.chance(0.6):
         ts = d.steady(n, gap)

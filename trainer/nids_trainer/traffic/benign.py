@@ -33,7 +33,7 @@ def _lookups(d: Draw, rows: np.ndarray, lost: float) -> np.ndarray:
 
 def browsing(d: Draw) -> np.ndarray:
     """One person's page loads, or a NAT gateway's or a proxy's; at times with the line down."""
-    pages, src = d.count(4, 120), d.host(d.chance(0.9))
+    pages, src = d.count(4, 250), d.host(d.chance(0.9))
     starts = d.irregular(pages, d.between(0.02, 400))
     ts = np.repeat(starts, d.between(1, d.pick(15, 40, 90), pages).astype(int))
     n = len(ts)
@@ -61,7 +61,7 @@ def browsing(d: Draw) -> np.ndarray:
 
 def bulk_client(d: Draw) -> np.ndarray:
     """Updates, a sync, a crawler, automation over SSH, or a program and its database."""
-    n, port = d.count(20, 1500), d.port("web", "web", "tls", "tls", "login", "upkeep", "odd")
+    n, port = d.lasting(), d.port("web", "web", "tls", "tls", "login", "upkeep", "odd")
     local = d.chance(0.4 if port in (80, 443) else 0.85)
     servers = d.popular(d.hosts(d.pick(1, 1, 1, 4, 40), local), n)
     rows = _varied(
@@ -79,7 +79,7 @@ def bulk_client(d: Draw) -> np.ndarray:
 
 def dns(d: Draw) -> np.ndarray:
     """A heavy client, or a resolver that asks the world. Some sensors never see the answers."""
-    n, recursive = d.count(30, 2500), d.chance(0.3)
+    n, recursive = d.lasting(60), d.chance(0.3)
     pool = (
         d.hosts(d.count(30, 2000), False)
         if recursive
@@ -92,11 +92,11 @@ def dns(d: Draw) -> np.ndarray:
 
 def server(d: Draw) -> np.ndarray:
     """Many clients of one service, which may go down under them."""
-    n, inside = d.count(100, 2500), d.chance(0.5)
+    n, inside = d.count(100, 6000), d.chance(0.5)
     port = d.port("web", "tls", "tls", "dns", "dns", "upkeep", "login", "odd")
-    clients = d.popular(d.hosts(d.count(5, 300 if inside else 5000), inside), n)
-    gap = d.between(0.001, 20)
-    rows = d.flows(np.cumsum(d.rng.exponential(gap, n)), clients, d.host(d.chance(0.85)), port)
+    clients = d.popular(d.hosts(d.count(5, 10_000), inside), n)
+    gap = d.between(3e-4, 20)
+    rows = d.flows(np.cumsum(d.rng.exponential(gap, n)), clients, d.host(d.chance(0.75)), port)
     if port in (53, 853):
         rows = _lookups(d, rows, d.pick(0, 0.02, 1 if inside else 0.1))
     elif port in (123, 161, 1812, 3478, 5060):
@@ -107,13 +107,26 @@ def server(d: Draw) -> np.ndarray:
     return d.failing(rows, rows["ts"] > d.rng.choice(rows["ts"]) if down else d.some(n, 0.01))
 
 
+def campus(d: Draw) -> np.ndarray:
+    """Thousands of hosts that share a resolver and the same few popular sites."""
+    n = d.count(2000, 12_000)
+    hosts, sites = d.hosts(d.count(30, 5000), True), d.hosts(d.count(5, 1000), False)
+    ts = np.cumsum(d.rng.exponential(d.between(2e-4, 0.1), n))
+    rows = d.flows(ts, d.rng.choice(hosts, n), d.popular(sites, n), d.pick(443, 443, 443, 80))
+    asks = d.some(n, d.rng.uniform(0.1, 0.6))
+    names = rows[asks]
+    names["dst_lo"], names["dst_port"] = d.host(d.chance(0.7)), 53
+    visits = _varied(d, rows[~asks], 0.6)
+    return join(d.failing(visits, d.some(len(visits), d.pick(0, 0.01))), _lookups(d, names, 0.005))
+
+
 def poller(d: Draw) -> np.ndarray:
     """Monitoring, an industrial master or a hub: the same questions to the same devices."""
     kind = d.pick("industrial", "industrial", "web", "web", "tls", "upkeep", "odd", "login", "ping")
     targets = d.pick(1, 1, 1, d.count(2, 12), d.count(5, 150))
     period = d.between(*{"industrial": (0.01, 60), "login": (25, 900)}.get(kind, (0.2, 900)))
     period = max(period, targets / 5)
-    rounds = int(np.clip(d.count(40, 1200) // targets, 8, None))
+    rounds = int(np.clip(d.lasting(40) // targets, 8, None))
     src, hosts = d.host(d.chance(0.93)), d.hosts(targets, d.chance(0.93))
     offsets = np.arange(targets) * d.pick(period / targets, d.between(1e-4, 0.05))
     on_timer = kind == "login" or d.chance(0.75)
@@ -151,7 +164,7 @@ def check_in(d: Draw) -> np.ndarray:
     kind = d.pick(
         "tls", "tls", "tls", "web", "web", "dns", "upkeep", "ntp", "odd", "udp", "ping", "mail"
     )
-    n = d.count(25, 500)
+    n = d.lasting()
     period = d.between(
         *{"odd": (240, 3600), "mail": (55, 1800), "ntp": (2, 1100)}.get(kind, (2, 3600))
     )
@@ -184,7 +197,7 @@ def check_in(d: Draw) -> np.ndarray:
 
 def dead_server(d: Draw) -> np.ndarray:
     """A client whose server is gone or blocked. Out on odd ports, it backs off or gives up."""
-    local, n = d.chance(0.5), d.count(15, 400)
+    local, n = d.chance(0.5), d.lasting()
     kind = d.pick("web", "tls", "tls", "upkeep", "dns", "odd", *["login", "industrial"] * local)
     ts = d.pick(d.steady, d.steady, d.any_pace)(n, d.between(0.1, 300))
     if kind == "odd" and not local:
@@ -196,7 +209,7 @@ def dead_server(d: Draw) -> np.ndarray:
 
 def intranet(d: Draw) -> np.ndarray:
     """File shares, databases and remote management: a few kinds of call, each always alike."""
-    n, kinds = d.count(30, 800), d.pick(1, 2, 3, 5, 12)
+    n, kinds = d.lasting(), d.pick(1, 2, 3, 5, 12)
     clients = d.popular(d.hosts(d.pick(1, 1, 5, 40), True), n)
     servers = d.popular(d.hosts(d.pick(1, 1, 3, 30), True), n)
     ts = d.irregular(n, d.between(60 if kinds == 1 else 0.05, 900))
@@ -210,7 +223,7 @@ def intranet(d: Draw) -> np.ndarray:
 
 def backscatter(d: Draw) -> np.ndarray:
     """A host that tells many strangers that a port is closed."""
-    n = d.count(30, 600)
+    n = d.lasting()
     strangers = d.popular(d.hosts(d.count(10, 2000), d.chance(0.2)), n)
     rows = d.flows(d.irregular(n, d.between(0.05, 200)), d.host(True), strangers, d.pick(3, 3, 11))
     return d.datagrams(rows, d.rng.integers(56, d.pick(57, 120, 577), n), 0, 0, proto=ICMP)
@@ -218,7 +231,7 @@ def backscatter(d: Draw) -> np.ndarray:
 
 def chatter(d: Draw) -> np.ndarray:
     """Discovery by multicast and broadcast, its replies, and one-way feeds such as syslog."""
-    n, kind = d.count(20, 800), d.pick("group", "group", "replies", "feed", "icmp")
+    n, kind = d.lasting(), d.pick("group", "group", "replies", "feed", "icmp")
     ts = d.pick(d.steady, d.irregular, d.any_pace)(
         n, d.between(0.01 if kind == "feed" else 0.1, 600)
     )
@@ -238,7 +251,7 @@ def chatter(d: Draw) -> np.ndarray:
 
 def peer_to_peer(d: Draw) -> np.ndarray:
     """Many peers on their own ports, half of them gone; and the same coming in."""
-    n, own = d.count(100, 1500), d.host(d.chance(0.9))
+    n, own = d.lasting(100), d.host(d.chance(0.9))
     peers = d.popular(d.hosts(d.count(n / 4, 4 * n), False), n)
     ports = np.where(peers % 10 < d.pick(0, 2, 6), d.port("odd"), 1024 + peers // 10 % 64000)
     rows = d.flows(d.irregular(n, d.between(0.01, 10)), own, peers, ports)
@@ -259,7 +272,7 @@ def many_ports(d: Draw) -> np.ndarray:
         n = d.count(10, 60)
         rows = d.flows(d.irregular(n, d.between(0.002, 1)), src, dst, 33434 + np.arange(n))
         return d.datagrams(rows, d.pick(52, 60), 0, 0)
-    n = d.count(20, 800)
+    n = d.lasting()
     rows = _varied(
         d, d.flows(d.irregular(n, d.between(0.01, 60)), src, dst, d.rng.integers(1024, 65536, n))
     )
@@ -270,7 +283,7 @@ def many_ports(d: Draw) -> np.ndarray:
 
 def restart(d: Draw) -> np.ndarray:
     """Open connections that a stopping sensor logs all at once, and then sees from mid-stream."""
-    n, pool = d.count(30, 600), d.chance(0.5)
+    n, pool = d.lasting(), d.chance(0.5)
     port = d.port("tls", "tls", "web", "upkeep", "login", "odd")
     clients = d.popular(d.hosts(d.pick(1, 1, 10, 300), d.chance(0.8)), n)
     servers = d.popular(d.hosts(d.pick(1, 1, 10, 200), d.chance(0.6)), n)
@@ -281,6 +294,19 @@ def restart(d: Draw) -> np.ndarray:
     rows["state"] = STATE["S1"]
     rows = again(rows, [ts[-1] + 900] * d.chance(0.5))
     rows["state"][n:] = STATE["OTH"]
+    return rows
+
+
+def keep_alives(d: Draw) -> np.ndarray:
+    """A server probes idle connections whose start the sensor missed, so it seems the client."""
+    n, packets = d.lasting(), d.rng.geometric(d.pick(0.4, 0.9))
+    ports = d.rng.integers(32768, 60_000) + d.rng.integers(0, d.pick(n, 5000), n)
+    clients = d.popular(d.hosts(d.pick(1, 1, 30), d.chance(0.8)), n)
+    rows = d.flows(d.any_pace(n, d.between(0.3, 60)), d.host(d.chance(0.8)), clients, ports)
+    rows = d.knock(rows, True, d.pick(41, 52), packets, ("OTH", d.pick("OTH", "RSTRH")))
+    rows["dst_packets"] += d.some(n, d.pick(0, 0.8))
+    rows["dst_bytes"] = 40 * rows["dst_packets"]
+    rows["duration"] += d.pick(0, d.between(1, 60)) * d.rng.random(n) * (rows["dst_packets"] > 1)
     return rows
 
 
@@ -300,5 +326,5 @@ def noise(d: Draw) -> np.ndarray:
 BENIGN: dict[Party, float] = {
     browsing: 3, bulk_client: 4, dns: 2, server: 3, poller: 5, check_in: 5, dead_server: 3,
     chatter: 2, peer_to_peer: 1, many_ports: 1, restart: 2, noise: 1, intranet: 2,
-    backscatter: 0.5,
+    backscatter: 0.5, campus: 0.5, keep_alives: 0.5,
 }  # fmt: skip

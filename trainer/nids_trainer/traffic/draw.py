@@ -33,6 +33,10 @@ class Draw:
     def count(self, low: float, high: float) -> int:
         return int(self.between(low, high + 1))
 
+    def lasting(self, least: int = 25) -> int:
+        """How many flows a party makes. One range for all, or a large count would give it away."""
+        return self.count(least, 2000)
+
     def pick(self, *choices: Any) -> Any:
         return choices[self.rng.integers(len(choices))]
 

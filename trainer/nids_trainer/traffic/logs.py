@@ -27,7 +27,7 @@ class Log:
     actors: np.ndarray  # flows with the same number are one party's doing
     name: str = field(default="", compare=False)
     site: str = field(default="", compare=False)
-    measures: dict[str, np.ndarray] = field(default_factory=dict)  # only of a real flow.log
+    measures: dict[str, np.ndarray] = field(default_factory=dict)  # as in Flows; `join` drops them
 
     @staticmethod
     def of(rows: np.ndarray, label: int) -> Log:

@@ -26,8 +26,8 @@ _FORGOTTEN = 0.15  # of windows lose earlier flows, as slow traffic does on a bu
 
 
 def samples(log: Log, rng: np.random.Generator, each: int) -> Part:
-    """About `each` flows of every actor, so that a flood weighs no more than a beacon."""
-    described = FeatureMaker()(log.flows())
+    """About `each` flows of every actor, so that a flood weighs little more than a beacon."""
+    described = FeatureMaker(columns=COLUMNS + tuple(log.measures))(log.flows())
     features, clock = described.features, described.traits["clock"]
     usable = log.labels != UNKNOWN
     for label, (column, flows) in _TELLS.items():
@@ -54,9 +54,9 @@ def _choose(actors: np.ndarray, rng: np.random.Generator, each: int) -> np.ndarr
     """Favours an actor's earlier flows: they decide whether an incident opens."""
     order = np.argsort(actors, kind="stable")
     _, first, counts = np.unique(actors[order], return_index=True, return_counts=True)
-    weight = (10.0 + np.arange(len(order)) - np.repeat(first, counts)) ** -0.6
+    weight = (10.0 + np.arange(len(order)) - np.repeat(first, counts)) ** -0.5
     total = np.repeat(np.add.reduceat(weight, first), counts)
-    wanted = np.repeat(np.minimum(each, each * counts / 30), counts)  # small actors weigh less
+    wanted = np.repeat(each * np.minimum(counts / 30, (counts / 300).clip(1) ** 0.5), counts)
     return np.sort(order[rng.random(len(order)) < wanted * weight / total])
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from nids_plugin.bundle import Bundle
 from nids_plugin.history import SIZE, History
-from nids_plugin.incident import DAY
+from nids_plugin.incidents.incident import DAY
 from nids_plugin.notices import DRIFT, SENSOR_FAULT, Notice
 
 DRIFT_SAMPLE = 64  # one flow in this many is compared with the training data

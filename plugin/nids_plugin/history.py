@@ -7,8 +7,8 @@ import pyarrow as pa
 from numba import njit
 
 from nids_plugin.features import COLUMNS, Described
+from nids_plugin.features.traits import TRAITS
 from nids_plugin.flows import ROW
-from nids_plugin.traits import TRAITS
 from nids_plugin.windows import follow
 
 SIZE = 1 << 16

@@ -9,11 +9,11 @@ from __future__ import annotations
 import numpy as np
 from numba import njit
 
-from nids_plugin.context import key_of
 from nids_plugin.features import COLUMNS
+from nids_plugin.features.context import key_of
+from nids_plugin.features.traits import log2p
 from nids_plugin.history import REACH
 from nids_plugin.slots import claim, mix, new_buckets, value
-from nids_plugin.traits import log2p
 
 ALL_OF_FIRST = 48
 DOUBTFUL = 0.4  # below this score a flow is seldom an attack, and is sampled from the start

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 
 from nids_plugin.errors import NidsError
 from nids_plugin.features import COLUMNS, FeatureMaker
+from nids_plugin.features.traits import undo_log2p
 from nids_plugin.flows import LOCAL, Flows, address_text
-from nids_plugin.traits import undo_log2p
 from tests.builders import START, calm, flood, flows, guessing, mix, scan
 
 LOG = mix(calm(600), scan(300, start=START + 40), flood(300, start=START + 90), guessing(40))

@@ -1,7 +1,7 @@
 import pytest
 
 from nids_plugin.features import COLUMNS
-from nids_plugin.reasons import in_words
+from nids_plugin.incidents.reasons import in_words
 
 
 @pytest.mark.parametrize("column", sorted(set(COLUMNS) - {"tcp", "udp", "icmp"}))

@@ -76,6 +76,7 @@ def cross_validate(
                     "logs": [score_log(*model, log) for log in held],
                     "spliced": [score_log(*model, log) for log in spliced(held, seed)],
                 }
+                folder.mkdir(parents=True, exist_ok=True)
                 file.write_text(json.dumps(found))
             for kind, part in json.loads(file.read_text()).items():
                 scores[variant][kind] += part

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
+from nids_plugin.features.traits import SERVICES
 from nids_plugin.flows import ICMP, STATE, TCP, UDP
-from nids_plugin.traits import SERVICES
 from nids_trainer.traffic.draw import Draw, Party, again, join
 
 _SERVICE_PORTS = np.array([port for ports in SERVICES.values() for port in ports])

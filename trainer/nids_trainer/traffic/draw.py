@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from nids_plugin.features.traits import SERVICES
 from nids_plugin.flows import ICMP, ROW, STATE, TCP, UDP, V4_PREFIX
-from nids_plugin.traits import SERVICES
 
 Numbers = Any  # a number, or an array with one for each flow
 _KNOWN_PORTS = {port for ports in SERVICES.values() for port in ports}

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from nids_plugin.features import COLUMNS, FeatureMaker
+from nids_plugin.features.traits import log2p
 from nids_plugin.history import HOLD_SECONDS
-from nids_plugin.traits import log2p
 from nids_plugin.windows import SIDE, window_table
 from nids_trainer.dataset import Part
 from nids_trainer.traffic.logs import CLASSES, UNKNOWN, Log

@@ -11,11 +11,11 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from nids_plugin.context import SLOW, fade, key_of
+from nids_plugin.features.context import SLOW, fade, key_of
+from nids_plugin.features.traits import REFUSED, UNANSWERED, log2p
 from nids_plugin.history import SIZE
 from nids_plugin.notices import FAMILIES
 from nids_plugin.slots import claim, mix, new_buckets, value
-from nids_plugin.traits import REFUSED, UNANSWERED, log2p
 
 
 class Habit(NamedTuple):

@@ -8,7 +8,7 @@ import numpy as np
 
 from nids_plugin.flows import ICMP, ICMP6, LOCAL, TCP, UDP, address_text
 from nids_plugin.history import REACH, SIZE, History
-from nids_plugin.tally import same_case
+from nids_plugin.incidents.tally import same_case
 
 PROTOCOLS = {TCP: "tcp", UDP: "udp", ICMP: "icmp", ICMP6: "icmp"}
 _NEARLY_ALL = 0.8

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nids_plugin import clock
-from nids_plugin.context import CONTEXT_COLUMNS, Context
 from nids_plugin.errors import NidsError, printable
+from nids_plugin.features import clock
+from nids_plugin.features.context import CONTEXT_COLUMNS, Context
+from nids_plugin.features.traits import OWN_COLUMNS, TRAITS, describe
 from nids_plugin.flows import LOCAL, REMOTE, ROW, UNSTATED, Flows
 from nids_plugin.networks import PRIVATE, Networks
-from nids_plugin.traits import OWN_COLUMNS, TRAITS, describe
 
 COLUMNS = OWN_COLUMNS + CONTEXT_COLUMNS  # the `conn` profile
 CHUNK = 4096  # rows whose features stay in the CPU's cache while every table visits them

@@ -10,15 +10,15 @@ from typing import Any
 
 import numpy as np
 
-from nids_plugin import tally
 from nids_plugin.allowlist import AllowList
 from nids_plugin.bundle import Bundle
-from nids_plugin.charge import Charge, draw_up
 from nids_plugin.flows import ROW
 from nids_plugin.history import SIZE, History
-from nids_plugin.incident import DAY, GATHER, HOUR, REPEATS, Incident
+from nids_plugin.incidents import tally
+from nids_plugin.incidents.charge import Charge, draw_up
+from nids_plugin.incidents.incident import DAY, GATHER, HOUR, REPEATS, Incident
+from nids_plugin.incidents.reasons import reasons
 from nids_plugin.notices import FAMILIES, Notice
-from nids_plugin.reasons import reasons
 
 NAMED_OUTSIDERS = 3  # a day, for one family and target; the rest share one incident
 SOURCES_A_NOTICE = 100

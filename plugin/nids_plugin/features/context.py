@@ -13,8 +13,8 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
+from nids_plugin.features.traits import OPEN, OWN_COLUMNS, REFUSED, log2p
 from nids_plugin.slots import Number, claim, look_ahead, mix, new_buckets, value
-from nids_plugin.traits import OPEN, OWN_COLUMNS, REFUSED, log2p
 
 FAST, MID, SLOW = 2.0, 120.0, 4 * 3600.0  # seconds in which a count fades to 1/e
 MEMORY = 16  # flows that an average spans

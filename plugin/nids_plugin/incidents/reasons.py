@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from nids_plugin.bundle import Bundle
-from nids_plugin.context import MOST, SPREAD_UNIT
+from nids_plugin.features.context import MOST, SPREAD_UNIT
+from nids_plugin.features.traits import undo_log2p
 from nids_plugin.phrases import count, size, span
-from nids_plugin.traits import undo_log2p
 
 _SCOPES = {
     "channel": "from the source to this service",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import shutil
 import zipfile
 from pathlib import Path
 
@@ -23,6 +24,9 @@ def save(path: Path, detector: Detector, place: str, unconfirmed: list[Notice]) 
     notices = [notice_fields(notice) for notice in unconfirmed]
     head = json.dumps({"version": VERSION, "place": place, "unconfirmed": notices})
     arrays = {**detector.snapshot(), _HEAD: np.frombuffer(head.encode(), np.uint8)}
+    size = sum(array.nbytes for array in arrays.values())
+    if shutil.disk_usage(path.parent).free < size:  # trying would take the sensor's last room too
+        raise NidsError(f"cannot write {path}: the disk has less than {size / 1e6:.0f} MB free")
     with replacing(path) as out:
         np.savez(out, **arrays)  # type: ignore[arg-type]
 

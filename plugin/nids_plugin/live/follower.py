@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 GAP = "NIDS::Log_Gap"
 CHUNK = 2 << 20
 MERGED_CHUNK = 128 << 10  # several loggers' files are read in turns, to keep them in time order
+MOSTLY_BAD = 100  # rows, at the least
 MAX_OPEN = 64
 REMEMBERED = 200  # finished files, in case one is compressed again and so looks new
 
@@ -238,6 +239,8 @@ class Follower:
             batches = []
             self._gap(file.identity, str(error).removeprefix(f"{mark.name}: "))
             self._restart_decoder(file.identity, "")
+        if decoder.first_problem and decoder.bad > max(decoder.good, MOSTLY_BAD):
+            self._gap(file.identity, f"most rows are bad, such as: {decoder.first_problem.cause}")
         for problem in self.problems.examples[shown:]:
             log.warning("skipped a bad row: %s", problem)
         mark.offset, mark.line = file.offset, decoder.line

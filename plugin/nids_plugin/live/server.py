@@ -19,6 +19,7 @@ from nids_plugin.settings import Settings
 
 log = logging.getLogger(__name__)
 
+RETIRED_SECONDS = 60.0  # a reload frees the memory of a sensor that has been silent this long
 TAKEOVER_SECONDS = 10.0  # the silence after which another machine may use a sensor's name
 
 
@@ -54,8 +55,14 @@ class Server:
         """Take up the new keys, model and allow-list. If the model fails, the old one stays."""
         self._listener.reload()
         model = Model.load(settings)
-        for watch in self.watches.values():
+        if self.watches and model.bundle.manifest.profile != self.model.bundle.manifest.profile:
+            raise NidsError(f"model {settings.model} reads another kind of log: restart to use it")
+        for watch in list(self.watches.values()):
             watch.use(model)
+            if time.monotonic() - watch.heard_at > RETIRED_SECONDS:
+                watch.save()
+                if not watch.fault:
+                    del self.watches[watch.name]
         self.model = model
         log.info("reloaded: model %s, %d allow-list entries", settings.model, len(settings.allow))
 

@@ -37,7 +37,8 @@ class Reporter:
         for name, sensor in sensors.items():
             added = max(sensor["flows"] - before.get(name, sensor["flows"]), 0)
             sensor["flows_per_second"] = round(added / (now - then or 1), 1)
-        self.latest = {**status, "time": time.time(), "pid": os.getpid(), "running": running}
+        times = {"time": time.time(), "started": time.time() - (now - self._started_at)}
+        self.latest = {**status, **times, "pid": os.getpid(), "running": running}
         self.due_at = now + min(0.25 + (now - self._started_at) / 20, EVERY)
         text = json.dumps(self.latest).encode()
         try:
@@ -57,7 +58,9 @@ def read_status(state_dir: Path) -> dict[str, dict[str, Any]]:
             reports[half] = {**report, "troubles": _troubles(report)}
     if not reports:
         raise NidsError(f"nids-plugin has not run in {state_dir}: is --state-dir right?")
-    return reports
+    # A half that ended before the other began is no longer used here, as after `run`, then `ship`.
+    began = max(report["started"] for report in reports.values())
+    return {half: r for half, r in reports.items() if r["running"] or r["time"] >= began}
 
 
 def _troubles(report: dict[str, Any]) -> list[str]:

@@ -29,7 +29,7 @@ class ToZeek:
         """Take Zeek's acknowledgement, and offer it the next batch."""
         if (self._folder / "next.json").exists():
             return
-        with contextlib.suppress(FileNotFoundError, ValueError, LookupError):
+        with contextlib.suppress(FileNotFoundError, ValueError, LookupError, TypeError):
             last = json.loads((self._folder / "done.json").read_bytes().splitlines()[-1])
             outbox.acknowledge(last["origin"], last["number"])
         if batch := outbox.waiting(BATCH):

@@ -187,6 +187,13 @@ def test_an_endless_line_costs_one_bad_row(log):
     assert (read(follower), follower.problems.count) == ([0, 1], 1)
 
 
+def test_a_log_of_mostly_bad_rows_is_reported(log):
+    append(log, HEADER + rows(0, 1) + rows(1, 200).replace("10.0.0.1", "10.0"))
+    follower = follow(log)
+    assert read(follower) == [0]
+    assert "most rows are bad" in follower.gaps[0].msg
+
+
 def test_the_wrong_log_is_named(log):
     append(log, "#path\tdns\n#fields\tts\tquery\n1.0\texample.org\n")
     follower = follow(log)

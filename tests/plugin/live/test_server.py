@@ -167,6 +167,17 @@ def test_a_model_that_does_not_load_leaves_the_old_one(bench):
     assert server.model is model
 
 
+def test_a_reload_forgets_a_retired_sensor_but_not_its_state(bench):
+    server = bench.serve()
+    bench.write("north", builders.calm(30))
+    bench.drain(bench.ship("north"))
+    server.watches["north"].heard_at -= 3600
+    server.reload(server.model.settings)
+    assert not server.watches
+    bench.drain(bench.ship("north"))
+    assert told(server)["flows"] == 30
+
+
 @pytest.mark.parametrize("loss", ["nothing", "damaged", "deleted"])
 def test_a_new_server_goes_on_where_the_old_one_stopped(bench, loss):
     server = bench.serve()

@@ -100,8 +100,8 @@ class Bundle:
         """Which rows lie farther from the training flows than 99% of the validation flows did."""
         if "landmarks" not in self.probes:
             return np.zeros(len(raw), bool)
-        scaled = (raw - np.float32(self.manifest.mean)) / np.float32(self.manifest.scale)
-        return remoteness(scaled, self.probes["landmarks"]) > self.probes["radius"]
+        mean, scale = np.array([self.manifest.mean, self.manifest.scale], np.float32)
+        return remoteness((raw - mean) / scale, self.probes["landmarks"]) > self.probes["radius"]
 
     def probe_inputs(self, stage: str) -> dict[str, np.ndarray]:
         """Rows on which two engines must agree, by the graph's input names."""

@@ -58,7 +58,7 @@ def fit(
         scores.append(_held_scores(task, dataset, fold, folder, files, seed, quiet))
     abnormal = [part.labels > 0 for part in held]
     weights = [part.relative_weights() for part in held]
-    join = fit_join(*map(np.concatenate, (scores, abnormal, weights)), recipe)  # type: ignore[call-arg]
+    join = fit_join(np.vstack(scores), np.hstack(abnormal), np.hstack(weights), recipe)
     joined = join(scores[0])
     cutoff = abnormal_cutoff(joined, abnormal[0], weights[0], recipe.false_alarm_cost)
 

@@ -22,7 +22,7 @@ class Join:
     logistic: bool
 
     def __call__(self, scores: np.ndarray) -> np.ndarray:
-        total = scores @ np.float32(self.weights) + np.float32(self.bias)
+        total = scores @ np.array(self.weights, np.float32) + np.float32(self.bias)
         return 0.5 + 0.5 * np.tanh(total / 2) if self.logistic else total
 
 

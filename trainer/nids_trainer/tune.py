@@ -9,6 +9,7 @@ from pathlib import Path
 
 import optuna
 from optuna.distributions import CategoricalDistribution, FloatDistribution
+from optuna.storages.journal import JournalFileBackend
 
 from nids_trainer.dataset import Dataset
 from nids_trainer.evaluate import score
@@ -40,7 +41,7 @@ def tune(
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     # Other data or another start is another search, though it may share the folder.
     name = key_of(dataset.fingerprint(), asdict(start), seed)
-    journal = optuna.storages.journal.JournalFileBackend(str(out / "trials.log"))
+    journal = JournalFileBackend(str(out / "trials.log"))
     study = optuna.create_study(
         study_name=name,
         storage=optuna.storages.JournalStorage(journal),

@@ -78,7 +78,7 @@ def prepare(
 
     files = find_tables(data)
     named = {**RECIPES, "gateway": GATEWAY_ON_TABLES} if files else RECIPES
-    chosen = _changed(named, recipe, [*changes, f"epochs={epochs}"] if epochs else changes)
+    chosen = chosen_recipe(recipe, changes, epochs, named)
     if not files:
         from nids_trainer.traffic import conn_dataset
 
@@ -95,8 +95,11 @@ def prepare(
     return chosen, dataset
 
 
-def _changed(named: dict[str, Recipe], name: str, changes: Sequence[str]) -> Recipe:
+def chosen_recipe(
+    name: str, changes: Sequence[str], epochs: int | None, named: dict[str, Recipe] = RECIPES
+) -> Recipe:
     """A named or stored recipe, with the command line's changes."""
+    changes = [*changes, f"epochs={epochs}"] if epochs else changes
     if name not in named and not Path(name).is_file():
         raise NidsError(f"{name} is neither a recipe ({', '.join(named)}) nor a file")
     try:

@@ -1,7 +1,7 @@
 """What flow-log.zeek costs Zeek in CPU time and in memory.
 
-    python -m benchmarks.flow_cost time "$NIDS_DATA"/pcaps/*.pcap.xz --rival ZEEK_FLOWMETER/scripts
-    python -m benchmarks.flow_cost memory
+python -m benchmarks.flow_cost time "$NIDS_DATA"/pcaps/*.pcap.xz --rival ZEEK_FLOWMETER/scripts
+python -m benchmarks.flow_cost memory
 """
 
 import lzma

@@ -29,7 +29,9 @@ HELD_OUT = (
 
 def flow_dataset(logs: list[Log], seed: int = 0, count: int = EPISODES) -> Dataset:
     """The `conn` data set as flow.log would show it, with CICFlowMeter columns added."""
-    dataset = dataset_of([log for log in logs if log.site not in HELD_OUT], seed, count, as_flow_log)
+    dataset = dataset_of(
+        [log for log in logs if log.site not in HELD_OUT], seed, count, as_flow_log
+    )
     return replace(dataset, profile="flow", columns=COLUMNS + MEASURES)
 
 

@@ -54,8 +54,7 @@ def claim(buckets: np.ndarray, key: int) -> tuple[Number, bool]:
     return at * WAYS + way, new
 
 
-@intrinsic
-def _prefetch(_context: Any, _address: Any) -> Any:
+def _typed_prefetch(_context: Any, _address: Any) -> Any:
     def build(_context: Any, builder: Any, _signature: Any, args: Any) -> None:
         pointer, word = cgutils.voidptr_t, cgutils.int32_t
         kind = ir.FunctionType(ir.VoidType(), [pointer, word, word, word])
@@ -63,6 +62,9 @@ def _prefetch(_context: Any, _address: Any) -> Any:
         builder.call(fetch, [builder.inttoptr(args[0], pointer), word(1), word(3), word(1)])
 
     return types.void(types.intp), build
+
+
+_prefetch: Any = intrinsic(_typed_prefetch)
 
 
 @njit(cache=True, nogil=True, inline="always")

@@ -24,6 +24,25 @@ def test_every_port_is_one_notice():
     assert (notice.note, notice.n) == ("NIDS::Scan", 65_000)
 
 
+@pytest.mark.parametrize("seconds", [0.02, 0.5])
+def test_a_fast_scan_of_a_silent_host_is_no_flood(seconds):
+    log = mix(*(scan(3000, start=START + n * seconds, seconds=seconds) for n in range(4)))
+    log.rows["state"], log.rows["dst_packets"], log.rows["dst_bytes"] = STATE["S0"], 0, 0
+    assert [notice.note for notice in run(log)] == ["NIDS::Scan"]
+
+
+def test_a_scanner_that_goes_on_to_flood_is_reported_for_both():
+    attack = flood(dst="10.0.0.9", start=START + 30)
+    attack.rows["src_lo"] = scan().rows["src_lo"][0]
+    assert [notice.note for notice in run(mix(scan(), attack))] == ["NIDS::Scan", "NIDS::Flood"]
+
+
+def test_a_stored_log_does_not_say_the_same_thing_twice():
+    log = mix(guessing(40, seconds=0.8 * HOUR), calm(seconds=2 * HOUR))
+    assert [notice.n for notice in run(log, hindsight=True)] == [40]
+    assert [notice.n for notice in run(log)][1:] == [40]  # live, the repeat brings the count
+
+
 def test_the_same_scan_an_hour_later_is_reported_again():
     first, second = run(mix(scan(), scan(start=START + HOUR)))
     assert first.note == second.note == "NIDS::Scan"

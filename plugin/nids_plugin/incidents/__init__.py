@@ -103,22 +103,36 @@ class Incidents:
             case["evidence"] = 0
             return
         family = list(FAMILIES)[verdict["family"] - 1]
+        if family == "flood" and (scan := self._scan_behind(charge)):
+            # The case stays apart from the scan, so that a real flood can still open an incident.
+            case["evidence"] = 0
+            self._count(scan, history, charge, now)
+            return
         key = f"{family} {charge.dst if family == 'flood' else charge.src}"
         crowd = key not in self._open and self._crowd_key(family, charge, now)
         incident = self._open.get(crowd or key)
         new = incident is None
         incident = incident or self._begin(history, number, charge, family, crowd or key)
-        counts = self._tally(incident)
-        case["tally"], case["serial"] = incident.slot, counts["serial"]
-        ring = history.rows, history.traits, history.verdicts
-        tally.count_all(counts, self.state["marks"], *ring, charge.flows)
-        counts["clock"] = now
+        case["tally"], case["serial"] = incident.slot, self._tally(incident)["serial"]
+        self._count(incident, history, charge, now)
         if new:
             self._plan(incident)
         if crowd and charge.src and charge.src not in incident.unlisted:
             if len(incident.unlisted) >= SOURCES_A_NOTICE:
                 self._announce(incident, now)
             incident.unlisted.append(charge.src)
+
+    def _count(self, incident: Incident, history: History, charge: Charge, now: float) -> None:
+        ring = history.rows, history.traits, history.verdicts
+        tally.count_all(self._tally(incident), self.state["marks"], *ring, charge.flows)
+        self._tally(incident)["clock"] = now
+
+    def _scan_behind(self, charge: Charge) -> Incident | None:
+        """A fast scan looks like a flood once it has gone on: one source, bare probes, any port."""
+        if not charge.src or charge.port is not None or not charge.bare:
+            return None
+        shared = self._open.get(f"crowd scan {charge.dst} None") if charge.outsider else None
+        return self._open.get(f"scan {charge.src}", shared)
 
     def _crowd_key(self, family: str, charge: Charge, now: float) -> str:
         """The incident that an outsider shares with others like it, if there have been many."""
@@ -212,10 +226,12 @@ class Incidents:
         incident.notices, incident.reported = incident.notices + 1, int(counts["flows"])
 
     def _word_held(self, incident: Incident) -> None:
-        if incident.held is not None:
-            counts, repeat = self._tally(incident), incident.notices - 1
+        counts, repeat = self._tally(incident), incident.notices - 1
+        # The notice before this one may have had the final counts already.
+        news = not repeat or counts["flows"] > incident.reported or incident.unlisted
+        if incident.held is not None and news:
             self._out.append(incident.notice(counts, incident.held, repeat, self._sensor))
-            incident.held = None
+        incident.held = None
 
     def _close(self, incident: Incident) -> None:
         self._word_held(incident)

@@ -12,6 +12,7 @@ from nids_plugin.incidents.tally import same_case
 
 PROTOCOLS = {TCP: "tcp", UDP: "udp", ICMP: "icmp", ICMP6: "icmp"}
 _NEARLY_ALL = 0.8
+_HEADERS = 80  # bytes: IPv6 and TCP with options
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Charge:
     port: int | None
     proto: str | None
     outsider: bool
+    bare: bool  # its packets carry no data
 
 
 def draw_up(history: History, rule: np.void, number: int) -> Charge | None:
@@ -57,6 +59,7 @@ def draw_up(history: History, rule: np.void, number: int) -> Charge | None:
         None if port is None else int(traits["port"][flagged[port]] & 0xFFFF),
         None if proto is None else PROTOCOLS.get(row["proto"][proto]),
         bool(row["src_local"][-1] != LOCAL),
+        bool(row["src_bytes"].sum() <= _HEADERS * row["src_packets"].sum()),
     )
 
 

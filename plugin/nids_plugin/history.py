@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 import pyarrow as pa
-from numba import njit
 
 from nids_plugin.features import COLUMNS, Described
 from nids_plugin.features.traits import TRAITS
 from nids_plugin.flows import ROW
+from nids_plugin.kernels import kernel
 from nids_plugin.windows import follow
 
 SIZE = 1 << 16
@@ -106,7 +106,7 @@ class History:
         return self.clocks.take(np.arange(self.released, self.count) & (SIZE - 1))
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _copy_uids(offsets: np.ndarray, text: np.ndarray, uids: np.ndarray) -> None:
     uids[:] = 0
     for i in range(len(uids)):

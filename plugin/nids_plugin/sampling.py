@@ -7,12 +7,12 @@ others take the verdict of the last one that was.
 from __future__ import annotations
 
 import numpy as np
-from numba import njit
 
 from nids_plugin.features import COLUMNS
 from nids_plugin.features.context import key_of
 from nids_plugin.features.traits import log2p
 from nids_plugin.history import REACH
+from nids_plugin.kernels import kernel
 from nids_plugin.slots import claim, mix, new_buckets, value
 
 ALL_OF_FIRST = 48
@@ -31,7 +31,7 @@ def new_runs() -> dict[str, np.ndarray]:
     return {"buckets": new_buckets(_SLOTS), "records": np.zeros(_SLOTS, _RUN)}
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def choose_leaders(
     buckets: np.ndarray,
     records: np.ndarray,

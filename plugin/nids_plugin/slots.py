@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, types
+from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
+
+from nids_plugin.kernels import kernel
 
 Number = Any  # in a kernel, where Numba and not Python decides the type
 
@@ -22,7 +24,7 @@ def new_buckets(slots: int) -> np.ndarray:
     return np.zeros(slots // WAYS, BUCKET)
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def mix(a: Number, b: Number) -> Number:
     """One well-spread key from two, never 0."""
     x = np.uint64(a) * np.uint64(0x9E3779B97F4A7C15)
@@ -32,7 +34,7 @@ def mix(a: Number, b: Number) -> Number:
     return (x ^ (x >> np.uint64(32))) | np.uint64(1 << 63)
 
 
-@njit(cache=True, nogil=True, inline="always")
+@kernel(inline="always")
 def _place(buckets: np.ndarray, key: int) -> tuple[Number, Number]:
     """The bucket and the way where a key is, or would go."""
     at = np.int64(key & np.uint64(len(buckets) - 1))
@@ -45,7 +47,7 @@ def _place(buckets: np.ndarray, key: int) -> tuple[Number, Number]:
     return at, found if found >= 0 else weakest
 
 
-@njit(cache=True, nogil=True, inline="always")
+@kernel(inline="always")
 def claim(buckets: np.ndarray, key: int) -> tuple[Number, bool]:
     """The slot of a key, and whether it is new there: then its record is another key's."""
     at, way = _place(buckets, key)
@@ -67,7 +69,7 @@ def _typed_prefetch(_context: Any, _address: Any) -> Any:
 _prefetch: Any = intrinsic(_typed_prefetch)
 
 
-@njit(cache=True, nogil=True, inline="always")
+@kernel(inline="always")
 def look_ahead(buckets: np.ndarray, records: np.ndarray, keys: np.ndarray, i: int) -> None:
     """Start fetching what later keys will need. Waiting for memory takes ten times the work."""
     if i + 16 < len(keys):
@@ -80,7 +82,7 @@ def look_ahead(buckets: np.ndarray, records: np.ndarray, keys: np.ndarray, i: in
             _prefetch(record + offset)
 
 
-@njit(cache=True, nogil=True, inline="always")
+@kernel(inline="always")
 def value(buckets: np.ndarray, slot: int, worth: float) -> None:
     """Say how much a slot is worth keeping: more than 0, which marks an empty one."""
     buckets[slot // WAYS]["worth"][slot % WAYS] = worth

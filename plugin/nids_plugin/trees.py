@@ -6,8 +6,9 @@ import io
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numba
 import numpy as np
+
+from nids_plugin.kernels import kernel
 
 # A split sends a row to `left` if its value is at most `threshold`, and to `left + 1` otherwise.
 # A leaf is its own left child and has an infinite threshold, so a walk needs no test for its end.
@@ -130,7 +131,7 @@ def _flatten(tree: Any, votes: bool) -> np.ndarray:
     return nodes
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _sum_leaves(nodes: np.ndarray, roots: np.ndarray, raw: np.ndarray) -> np.ndarray:
     total = np.zeros(len(raw), np.float32)
     at = np.empty(_BLOCK, np.uint32)
@@ -151,7 +152,7 @@ def _sum_leaves(nodes: np.ndarray, roots: np.ndarray, raw: np.ndarray) -> np.nda
     return total
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _contributions(nodes: np.ndarray, roots: np.ndarray, raw: np.ndarray) -> np.ndarray:
     added = np.zeros(raw.shape, np.float32)
     for row in range(len(raw)):

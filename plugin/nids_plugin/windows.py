@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import numpy as np
-from numba import njit
+
+from nids_plugin.kernels import kernel
 
 SIDE = 10  # flows on each side of the one that is judged
 STAGE1 = slice(1, SIDE + 1)  # stage 1 sees that flow and the nine before it
@@ -24,7 +25,7 @@ def window_table(keys: np.ndarray | int, rows: np.ndarray | None = None) -> np.n
     return follow(earlier, later, rows, np.zeros_like(rows), np.full_like(rows, len(keys)))
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def follow(
     earlier: np.ndarray, later: np.ndarray, rows: np.ndarray, first: np.ndarray, end: np.ndarray
 ) -> np.ndarray:
@@ -55,7 +56,7 @@ def gather(
     )
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _gather(
     features: np.ndarray, index: np.ndarray, mean: np.ndarray, factor: np.ndarray
 ) -> np.ndarray:

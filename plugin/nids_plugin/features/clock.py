@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import numpy as np
-from numba import njit
+
+from nids_plugin.kernels import kernel
 
 # If this many rows in a row ended this long ago, the sensor's clock was set back, or another
 # log has begun. An offset then keeps our time running forwards.
@@ -22,7 +23,7 @@ CLOCK = np.dtype(
 )
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def advance(state: np.ndarray, rows: np.ndarray, traits: np.ndarray) -> None:
     """Give each row its `start` and the `clock`, and pull in a `ts` that lies far ahead."""
     clock = state[0]

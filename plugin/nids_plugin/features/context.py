@@ -11,9 +11,9 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from nids_plugin.features.traits import OPEN, OWN_COLUMNS, REFUSED, log2p
+from nids_plugin.kernels import kernel
 from nids_plugin.slots import Number, claim, look_ahead, mix, new_buckets, value
 
 FAST, MID, SLOW = 2.0, 120.0, 4 * 3600.0  # seconds in which a count fades to 1/e
@@ -114,7 +114,7 @@ class Context:
         return earlier["src"]
 
 
-@njit(cache=True, nogil=True, inline="always")
+@kernel(inline="always")
 def key_of(trait: np.void, src: bool, dst: bool, port: bool) -> int:
     """One key from the chosen parts of a flow."""
     none = np.uint64(0)
@@ -122,7 +122,7 @@ def key_of(trait: np.void, src: bool, dst: bool, port: bool) -> int:
     return mix(ends, trait["port"]) if port else ends
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _keys(traits: np.ndarray, src: bool, dst: bool, port: bool) -> np.ndarray:
     keys = np.empty(len(traits), np.uint64)
     for i in range(len(traits)):
@@ -130,7 +130,7 @@ def _keys(traits: np.ndarray, src: bool, dst: bool, port: bool) -> np.ndarray:
     return keys
 
 
-@njit(cache=True, nogil=True, inline="always")
+@kernel(inline="always")
 def fade(age: Number, scale: Number) -> Number:
     """What is left of a count after `age` seconds."""
     x = np.float32(age * (1 / scale))
@@ -139,7 +139,7 @@ def fade(age: Number, scale: Number) -> Number:
     return np.float32(math.exp(-x) if x < 20 else 0)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _update(
     buckets: np.ndarray, records: np.ndarray, keys: np.ndarray, first: int, rows: np.ndarray,
     traits: np.ndarray, new_a: np.ndarray, new_b: np.ndarray, new_channel: np.ndarray,
@@ -235,6 +235,6 @@ def _update(
 _TINY = np.float32(1e-6)  # averages stop here: arithmetic on subnormal numbers is very slow
 
 
-@njit(cache=True, nogil=True, inline="always")
+@kernel(inline="always")
 def _settle(average: Number, sample: Number, rate: Number) -> Number:
     return max(average + rate * (sample - average), _TINY)

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import numpy as np
-from numba import njit
 
 from nids_plugin.flows import ICMP, ICMP6, LOCAL, STATE, TCP, UDP
+from nids_plugin.kernels import kernel
 from nids_plugin.slots import Number, mix
 
 # How a flow ended. The first two are failures.
@@ -65,7 +65,7 @@ _ICMP_REQUESTS = (8, 13, 15, 17, 128, 135)
 _SMALLEST_PACKET = 46  # Suricata counts Ethernet's padding, and Zeek does not
 
 
-@njit(cache=True, nogil=True, inline="always")
+@kernel(inline="always")
 def log2p(x: Number) -> Number:
     """log2(1 + x), straight between powers of two: quick, and the same on every CPU."""
     bits = np.float32(np.float32(x) + np.float32(1)).view(np.int32)
@@ -77,7 +77,7 @@ def undo_log2p(y: float) -> float:
     return 2 ** (y // 1) * (1 + y % 1) - 1
 
 
-@njit(cache=True, nogil=True, inline="always")
+@kernel(inline="always")
 def _orient(row: np.void, trait: np.void) -> None:
     """Make the sender the originator, and fill in a side that the sensor missed."""
     packets = row["src_packets"] + row["dst_packets"]
@@ -107,7 +107,7 @@ def _orient(row: np.void, trait: np.void) -> None:
         trait["reply_only"] = row["src_port"] not in _ICMP_REQUESTS
 
 
-@njit(cache=True, nogil=True, inline="always")
+@kernel(inline="always")
 def _outcome(row: np.void) -> int:
     state = row["state"]
     if row["dst_packets"] == 0:
@@ -119,7 +119,7 @@ def _outcome(row: np.void) -> int:
     return OPEN if state in (_S1, _S2, _S3, _OTH) else RESET
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel(error_model="numpy")
 def describe(rows: np.ndarray, traits: np.ndarray, features: np.ndarray) -> None:
     """Orient the rows in place, and fill in their traits and the OWN_COLUMNS of `features`."""
     for i in range(len(rows)):

@@ -9,11 +9,11 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from nids_plugin.features.context import SLOW, fade, key_of
 from nids_plugin.features.traits import REFUSED, UNANSWERED, log2p
 from nids_plugin.history import SIZE
+from nids_plugin.kernels import kernel
 from nids_plugin.notices import FAMILIES
 from nids_plugin.slots import claim, mix, new_buckets, value
 
@@ -62,12 +62,12 @@ def rules(evidence: dict[str, float]) -> np.ndarray:
     return np.array([tuple(habit) for habit in (HABITS["other"], *habits)], RULE)
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _case_key(trait: np.void, rule: np.void) -> int:
     return key_of(trait, rule["key"][0], rule["key"][1], rule["key"][2])
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def weigh(
     buckets: np.ndarray, cases: np.ndarray, tallies: np.ndarray, marks: np.ndarray,
     rows: np.ndarray, traits: np.ndarray, verdicts: np.ndarray,
@@ -100,7 +100,7 @@ def weigh(
     return len(flagged), -1
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def same_case(traits: np.ndarray, rule: np.void, number: int, first: int) -> np.ndarray:
     """The flows from `first` to `number` that have its case's key."""
     own, src, dst, port = traits[number % SIZE], rule["key"][0], rule["key"][1], rule["key"][2]
@@ -116,7 +116,7 @@ def same_case(traits: np.ndarray, rule: np.void, number: int, first: int) -> np.
     return found[:count]
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def count_all(
     tally: np.void, marks: np.ndarray, rows: np.ndarray, traits: np.ndarray, verdicts: np.ndarray,
     places: np.ndarray,
@@ -126,7 +126,7 @@ def count_all(
         _count(tally, marks, rows[at], traits[at], verdicts[at])
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _count(
     tally: np.void, marks: np.ndarray, row: np.void, trait: np.void, verdict: np.void
 ) -> None:
@@ -147,7 +147,7 @@ def _count(
         tally["confidence"] += verdict["confidence"]
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _is_new(marks: np.ndarray, key: int) -> bool:
     """Exact until about a million keys have come after this one; then it may count twice."""
     line, mark = np.int64(key & np.uint64(len(marks) - 8)), np.uint32(key >> np.uint64(32))

@@ -6,13 +6,14 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numba import njit
+
+from nids_plugin.kernels import kernel
 
 _DOT, _COLON, _SPACE = ord("."), ord(":"), ord(" ")
 _signed: Callable[[Any], Any] = np.int64
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _dotted(text: np.ndarray, start: int, end: int) -> int:
     """The value of a.b.c.d, or -1."""
     value = octet = digits = dots = 0
@@ -32,7 +33,7 @@ def _dotted(text: np.ndarray, start: int, end: int) -> int:
     return value << 8 | octet if dots == 3 and digits else -1
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _groups(text: np.ndarray, at: int, end: int, groups: np.ndarray) -> bool:
     """Fill in the eight 16-bit groups of an IPv6 address. False if it is not one."""
     count, gap = 0, -1
@@ -74,7 +75,7 @@ def _groups(text: np.ndarray, at: int, end: int, groups: np.ndarray) -> bool:
     return True
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def parse_addresses(
     offsets: np.ndarray, text: np.ndarray, hi: np.ndarray, lo: np.ndarray, bad: np.ndarray
 ) -> None:

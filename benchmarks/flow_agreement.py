@@ -1,6 +1,6 @@
 """How far flow.log agrees with CICFlowMeter, on each capture that has its CSV beside it.
 
-python benchmarks/flow_agreement.py "$NIDS_DATA/pcaps"
+python -m benchmarks.flow_agreement "$NIDS_DATA/pcaps"
 """
 
 import sys

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from nids_plugin import cicflowmeter
-from nids_plugin.flows import STATE, TCP, Flows
+from nids_plugin.flows import STATE, TCP
 from nids_trainer.traffic.logs import Log
 
 FLOW_TIME = 120.0
@@ -22,26 +22,22 @@ MEASURES = (
 )  # fmt: skip
 
 
-class FlowLog(Log):
-    """A log whose flows have the MEASURES."""
-
-    def flows(self) -> Flows:
-        rows = self.rows
-        flipped = rows["src_packets"] == 0  # forward is whoever sent first
-        sums = dict.fromkeys(cicflowmeter.SUMS, np.zeros(len(rows), np.int64)) | {
-            "fwd.packets": np.where(flipped, rows["dst_packets"], rows["src_packets"]).astype(int),
-            "bwd.packets": np.where(flipped, 0, rows["dst_packets"]).astype(int),
-            "fwd.last": np.round(rows["duration"] * 1e6).astype(int),
-        }
-        measures = cicflowmeter.complete(rows.copy(), sums)
-        return replace(super().flows(), measures={name: measures[name] for name in MEASURES})
-
-
-def as_flow_log(log: Log) -> FlowLog:
+def as_flow_log(log: Log) -> Log:
     """Retries are merged, long connections are cut, and flows come in the order they began."""
     log = _cut(_merge(log))
     log = log[np.argsort(log.rows["ts"], kind="stable")]
-    return FlowLog(log.rows, log.labels, log.actors, log.name, log.site)
+    return replace(log, measures=_measures(log.rows))
+
+
+def _measures(rows: np.ndarray) -> cicflowmeter.Columns:
+    flipped = rows["src_packets"] == 0  # forward is whoever sent first
+    sums = dict.fromkeys(cicflowmeter.SUMS, np.zeros(len(rows), np.int64)) | {
+        "fwd.packets": np.where(flipped, rows["dst_packets"], rows["src_packets"]).astype(int),
+        "bwd.packets": np.where(flipped, 0, rows["dst_packets"]).astype(int),
+        "fwd.last": np.round(rows["duration"] * 1e6).astype(int),
+    }
+    measures = cicflowmeter.complete(rows.copy(), sums)
+    return {name: measures[name] for name in MEASURES}
 
 
 def _merge(log: Log) -> Log:

@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
+from nids_plugin.errors import NidsError
 from nids_plugin.features import COLUMNS
 from nids_trainer.dataset import Dataset, Part
 from nids_trainer.traffic import episodes, samples
@@ -40,6 +41,11 @@ def dataset_of(logs: list[Log], seed: int, count: int = EPISODES, view: View = _
 
     `view` turns each log into what another kind of sensor would write.
     """
+    if flow_log := next((log for log in logs if log.measures), None):
+        raise NidsError(
+            f"{flow_log.name} is a flow.log: to train on it, make a CSV with"
+            " `nids-plugin features` and add a Label column"
+        )
     train, validation = split(logs, seed)
     parts = (
         _part(train, count, (seed, 0), view),

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from benchmarks import shortcuts
 from nids_plugin.allowlist import AllowList
 from nids_plugin.bundle import load_bundle
 from nids_plugin.detector import Detector
@@ -104,3 +105,8 @@ def test_a_new_allow_list_ends_an_open_incident():
     assert len(watcher.feed(log[:340])) == 1
     watcher.allow = AllowList.from_settings([{"note": "bruteforce", "port": 22, "reason": "test"}])
     assert watcher.feed(log[340:]) + watcher.finish() == []
+
+
+def test_the_screen_and_the_sampling_change_no_incident_in_a_public_log(public_data):
+    log = str(public_data / "conn/iot23-infected/34-1.conn.log.gz")  # C&C, and a ragged flood
+    assert shortcuts.incidents(log, thorough=False) == shortcuts.incidents(log, thorough=True)

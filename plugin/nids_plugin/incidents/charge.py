@@ -43,7 +43,9 @@ def draw_up(history: History, rule: np.void, number: int) -> Charge | None:
         np.isin(traits["port"][places], traits["port"][flagged]) & (traits["outcome"][places] < 2)
     )
     start, began = traits["start"][places], traits["start"][flagged]
-    others = family[alike & ~own & (start >= began.min())]
+    # Between the same hosts and port, an earlier attack's verdicts count against this one too.
+    rivals = (start >= began.min()) | ((family > 0) & rule["key"].all())
+    others = family[alike & ~own & rivals]
     if (others != 0).sum() > len(flagged) or (others == 0).sum() > 2 * len(flagged):
         return None
     early = alike & uncounted & (family >= 0) & (start >= began.min() - np.ptp(began) * 2 - 1)

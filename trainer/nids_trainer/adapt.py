@@ -36,6 +36,7 @@ FEWEST_FLOWS, MOST_FLOWS = 200, 50_000_000
 _PIECE = 200_000  # flows whose features are in memory at once
 _PROBES = 30  # simulated attacks of each family that test the recall
 _MAY_LOSE = 0.25  # of one family's probes; and a quarter of that over all
+_RESTARTED, _RESTARTS, _STRETCH = 30, 10, 3000  # incidents; stretches of each; flows in one
 _CORRECTIONS = 0.03  # the weight of what was wrongly flagged, as a share of all the samples
 
 
@@ -113,6 +114,11 @@ def _with_corrections(
     parts = [samples(wrong[piece], rng, 400) for piece in pieces if (incident[piece] >= 0).any()]
     if not parts:
         return dataset
+    # Counts start again after a restart or a pause, and the model must know those flows then too.
+    for number in rng.permutation(np.unique(incident[incident >= 0]))[:_RESTARTED]:
+        for start in rng.choice(np.flatnonzero(incident == number), _RESTARTS):
+            stretch = wrong[start : start + _STRETCH]
+            parts += [samples(order, rng, 25) for order in (stretch, as_zeek(stretch))]
     train, added = pool([dataset.train, *parts]), sum(map(len, parts))
     weights = np.ones(len(train), np.float32)
     weights[len(dataset.train) :] = np.clip(_CORRECTIONS * len(train) / max(added, 1), 1, 20)

@@ -79,7 +79,7 @@ def cic_studies(
     """The first paper's experiment, and folds that the order of the rows cannot help."""
     paper = shorten(TWO_STAGE)
     wide = replace(GATEWAY_ON_TABLES, filters=128, units=64, epoch_samples=60_000, patience=8)
-    network = Neural(shorten(wide))
+    network, longer = Neural(shorten(wide)), Neural(shorten(replace(wide, epochs=40)))
     return [
         Study(
             f"{name}-folds",
@@ -90,6 +90,10 @@ def cic_studies(
                 "stage 2 network": network,
                 "boosted trees": BOOSTED,
                 "network and boosted trees": Mean((network, BOOSTED)),
+                "extra trees": EXTRA,
+                "stage 2 network, 40 epochs": longer,
+                "40 epochs and boosted trees": Mean((longer, BOOSTED)),
+                "40 epochs, boosted and extra trees": Mean((longer, BOOSTED, EXTRA)),
             },
         ),
         Study(

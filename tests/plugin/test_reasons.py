@@ -11,5 +11,6 @@ def test_every_column_can_be_put_in_words(column):
 
 
 def test_logarithms_are_undone():
-    assert in_words("pair.ports_mid", 10.0).startswith("1,023 ports")
+    assert in_words("pair.ports_mid", 5.0).startswith("31 ports")
+    assert in_words("pair.ports_mid", 10.0).startswith("over 1,023 ports")  # where counts stop
     assert in_words("channel.gap", 11.0).startswith("a flow every 2 s")

@@ -8,6 +8,7 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
+from numpy.lib import format as npy
 
 from nids_plugin.detector import Detector
 from nids_plugin.errors import NidsError
@@ -27,8 +28,12 @@ def save(path: Path, detector: Detector, place: str, unconfirmed: list[Notice]) 
     size = sum(array.nbytes for array in arrays.values())
     if shutil.disk_usage(path.parent).free < size:  # trying would take the sensor's last room too
         raise NidsError(f"cannot write {path}: the disk has less than {size / 1e6:.0f} MB free")
-    with replacing(path) as out:
-        np.savez(out, **arrays)  # type: ignore[arg-type]
+    # As np.savez would, but without its copies: they would be the process's peak of memory.
+    with replacing(path) as out, zipfile.ZipFile(out, "w") as archive:
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w") as member:
+                npy.write_array_header_1_0(member, npy.header_data_from_array_1_0(array))
+                member.write(array.reshape(-1).view(np.uint8).data)
 
 
 def restore(path: Path, detector: Detector) -> tuple[str, list[Notice]]:

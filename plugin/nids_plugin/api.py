@@ -90,12 +90,14 @@ def _verdict_table(detector: Detector, bundle: Bundle) -> pd.DataFrame:
     import pandas as pd
 
     verdicts, ids = detector.verdicts()
-    codes = {"label": verdicts["label"], "incident": verdicts["incident"] - 1}
+    # Incidents that were joined have one id. Serial numbers start at 1.
+    places, names = pd.factorize(np.array(list(ids.values()), object))
+    codes = {"label": verdicts["label"], "incident": np.append(-1, places)[verdicts["incident"]]}
     return pd.DataFrame(
         {
             "label": pd.Categorical.from_codes(codes["label"], list(bundle.manifest.classes)),
             "confidence": np.where(codes["label"] > 0, verdicts["confidence"], np.nan),
-            "incident": pd.Categorical.from_codes(codes["incident"], list(ids.values())),
+            "incident": pd.Categorical.from_codes(codes["incident"], list(names)),
         }
     )
 

@@ -10,7 +10,7 @@ from nids_plugin.allowlist import AllowList
 from nids_plugin.bundle import load_bundle
 from nids_plugin.detector import Detector
 from nids_plugin.engines import open_engine
-from tests.builders import START, calm, flood, guessing, mix, scan
+from tests.builders import START, calm, flood, flows, guessing, mix, scan
 
 LOG = mix(calm(), scan(start=START + 50), flood(start=START + 100), guessing())
 FOUND = {
@@ -110,3 +110,20 @@ def test_a_new_allow_list_ends_an_open_incident():
 def test_the_screen_and_the_sampling_change_no_incident_in_a_public_log(public_data):
     log = str(public_data / "conn/iot23-infected/34-1.conn.log.gz")  # C&C, and a ragged flood
     assert shortcuts.incidents(log, thorough=False) == shortcuts.incidents(log, thorough=True)
+
+
+@pytest.mark.parametrize(
+    ("src", "dst", "port", "period", "sent", "received"),
+    [
+        ("203.0.113.9", "10.0.2.1", 80, 2, 120, 200),  # a load balancer's health check
+        ("203.0.113.9", "10.0.2.1", 22, 300, 6000, 1200),  # a backup from cron
+        ("10.0.0.2", "198.51.100.1", 80, 30, 90, 150),  # is the Internet there?
+        ("10.0.0.2", "10.0.2.1", 3306, 0.02, 300, 400),  # an application and its database
+    ],
+)
+def test_a_program_that_repeats_itself_is_no_attack(src, dst, port, period, sent, received):
+    job = flows(
+        START + period * np.arange(600), src, dst, dst_port=port, duration=min(period / 4, 0.1),
+        src_packets=6, src_bytes=320 + sent, dst_packets=5, dst_bytes=270 + received,
+    )  # fmt: skip
+    assert run(mix(job, calm(seconds=600 * period))) == []

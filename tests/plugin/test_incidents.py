@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 
+from nids_plugin.api import scan_flows
+from nids_plugin.bundle import load_bundle
 from nids_plugin.flows import STATE, Flows
 from tests.builders import START, calm, flood, guessing, mix, scan
 from tests.plugin.test_detector import run
@@ -35,6 +37,29 @@ def test_a_scanner_that_goes_on_to_flood_is_reported_for_both():
     attack = flood(dst="10.0.0.9", start=START + 30)
     attack.rows["src_lo"] = scan().rows["src_lo"][0]
     assert [notice.note for notice in run(mix(scan(), attack))] == ["NIDS::Scan", "NIDS::Flood"]
+
+
+def test_a_flood_whose_first_flows_look_like_guessing_is_one_incident():
+    class FirstFlowsGuess:
+        """A model that calls the first 40 flows guessing, and the rest a flood."""
+
+        name, seen = "a test double", 0
+
+        def stage1(self, window, screen):
+            return np.ones(len(window))
+
+        def stage2(self, window):
+            numbers, self.seen = self.seen + np.arange(len(window)), self.seen + len(window)
+            return np.eye(len(classes))[np.where(numbers < 40, guess, flooding)]
+
+    classes = load_bundle("conn").manifest.classes
+    guess, flooding = classes.index("bruteforce"), classes.index("flood")
+    log = guessing(1000, seconds=4)
+    log.rows["duration"] = 0.01
+    result = scan_flows([mix(log)], engine=FirstFlowsGuess(), verdicts=True, thorough=True)
+    (notice,) = result.notices
+    assert (notice.note, notice.n) == ("NIDS::Flood", 1000)
+    assert set(result.verdicts["incident"]) == {notice.incident}
 
 
 def test_a_stored_log_does_not_say_the_same_thing_twice():

@@ -14,7 +14,8 @@ UNANSWERED, REFUSED, COMPLETE, RESET, OPEN = range(5)
 
 # Kinds of service, by the responder's port. A port's number itself says little on another network.
 SERVICES = {
-    "login": (21, 22, 23, 110, 139, 143, 445, 1433, 2222, 2323, 3306, 3389, 5432, 5900, 5985),
+    "login": (21, 22, 23, 110, 139, 143, 445, 2222, 2323, 3389, 5900, 5985),
+    "database": (1433, 1521, 3306, 5432, 6379, 9200, 11211, 27017),
     "web": (80, 8000, 8008, 8080, 8081, 8888),
     "tls": (443, 8443),
     "dns": (53, 853),

@@ -24,6 +24,10 @@ NAMED_OUTSIDERS = 3  # a day, for one family and target; the rest share one inci
 SOURCES_A_NOTICE = 100
 
 
+def _key(family: str, parties: Charge | Incident) -> str:
+    return f"{family} {parties.dst if family == 'flood' else parties.src}"
+
+
 class Incidents:
     """With `hindsight`, a notice is worded only when the next is due or the incident ends."""
 
@@ -56,12 +60,12 @@ class Incidents:
 
     def hurry(self, now: float) -> None:
         """Give the first notices that are due, when only the wall clock says that it is `now`."""
-        for incident in self._open.values():
-            if not incident.notices and incident.due <= now:
+        for incident in list(self._open.values()):
+            if not incident.notices and incident.due <= now and not self._give_way(incident):
                 self._announce(incident, incident.due)
 
     def finish(self) -> None:
-        for incident in list(self._open.values()):
+        for incident in [i for i in list(self._open.values()) if not self._give_way(i)]:
             self._close(incident)
 
     def mute(self, allow: AllowList) -> None:
@@ -108,7 +112,7 @@ class Incidents:
             case["evidence"] = 0
             self._count(scan, history, charge, now)
             return
-        key = f"{family} {charge.dst if family == 'flood' else charge.src}"
+        key = _key(family, charge)
         crowd = key not in self._open and self._crowd_key(family, charge, now)
         incident = self._open.get(crowd or key)
         new = incident is None
@@ -199,7 +203,7 @@ class Incidents:
         while self._agenda and self._agenda[0][0] <= now:
             when, key, planned_id = heapq.heappop(self._agenda)
             incident = self._open.get(key)
-            if incident is None or incident.id != planned_id:
+            if incident is None or incident.id != planned_id or self._give_way(incident):
                 continue
             counts = self._tally(incident)
             if incident.ends(counts) <= when:
@@ -212,6 +216,22 @@ class Incidents:
                 else:
                     incident.due = when + HOUR
             self._plan(incident)
+
+    def _give_way(self, incident: Incident) -> bool:
+        """An attack's first flows can look like another kind's. If they did, join it untold."""
+        if incident.notices or None in (incident.src, incident.dst, incident.port):
+            return False
+        own = self._tally(incident)
+        for other in filter(None, (self._open.get(_key(f, incident)) for f in FAMILIES)):
+            counts = self._tally(other)
+            same = (other.src, other.dst, other.port) == (incident.src, incident.dst, incident.port)
+            if same and counts["flows"] > own["flows"] and counts["clock"] > own["clock"]:
+                tally.absorb(counts, own)
+                if self.ids is not None:
+                    self.ids.update({n: other.id for n, i in self.ids.items() if i == incident.id})
+                self._forget(incident)
+                return True
+        return False
 
     def _announce(self, incident: Incident, when: float) -> None:
         counts = self._tally(incident)

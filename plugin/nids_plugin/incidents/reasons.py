@@ -30,6 +30,7 @@ _FLAGS = {
     "open": "connections left open", "login_port": "a login port", "web_port": "a web port",
     "tls_port": "a TLS port", "dns_port": "a DNS port", "upkeep_port": "an infrastructure port",
     "industrial_port": "an industrial port", "discovery_port": "a discovery port",
+    "database_port": "a database port",
 }  # fmt: skip
 
 

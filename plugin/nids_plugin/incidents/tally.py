@@ -62,6 +62,13 @@ def rules(evidence: dict[str, float]) -> np.ndarray:
     return np.array([tuple(habit) for habit in (HABITS["other"], *habits)], RULE)
 
 
+def absorb(tally: np.void, other: np.void) -> None:
+    """Add another tally of the same hosts and port."""
+    for name in ("flows", "unanswered", "refused", "reflected", "bytes"):
+        tally[name] += other[name]
+    tally["first"] = min(tally["first"], other["first"])
+
+
 @kernel()
 def _case_key(trait: np.void, rule: np.void) -> int:
     return key_of(trait, rule["key"][0], rule["key"][1], rule["key"][2])

@@ -1,8 +1,8 @@
 """The `conn` data set: real Zeek logs, and a simulator for what they lack.
 
 Real captures are few, and most hold only the attack, so a model would learn the capture. Here
-`attacks` and `benign` draw parties over their whole range, `splice` puts them and varied real
-attacks into real benign traffic, and `sensors` logs the result as Zeek or Suricata would.
+`attacks`, `benign` and `automation` draw parties over their whole range, `splice` puts them and
+varied real attacks into real benign traffic, and `sensors` logs that as Zeek or Suricata would.
 Simulated traffic only ever trains a model: every score comes from real flows.
 """
 

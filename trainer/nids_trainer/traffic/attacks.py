@@ -131,15 +131,16 @@ def _reflect(d: Draw, rows: np.ndarray, heavy: bool) -> np.ndarray:
 # Ports; payload sent and received; turns; seconds. Each is a range.
 _LOGINS = {
     "ssh": ((22,), (900, 3000), (1200, 4000), (4, 11), (0.3, 30)),
-    "text": ((21, 21, 23, 110, 143, 3306, 5900), (15, 200), (40, 600), (2, 5), (0.002, 12)),
-    "windows": ((3389, 445, 1433), (50, 2500), (50, 3500), (1, 6), (0.01, 90)),
+    "text": ((21, 21, 21, 23, 23, 110, 143, 5900, 25), (15, 200), (40, 600), (2, 5), (0.002, 12)),
+    "windows": ((3389, 445), (50, 2500), (50, 3500), (1, 6), (0.01, 90)),
+    "database": ((1433, 3306, 5432), (50, 300), (60, 250), (1, 3), (0.02, 3)),
     "http": ((80, 8080), (150, 900), (200, 6000), (1, 2), (0.002, 2)),
 }
 
 
 def bruteforce(d: Draw) -> np.ndarray:
     """Guesses that differ by a few bytes: at one host, or sprayed over many."""
-    service = d.pick("ssh", "ssh", "ssh", "text", "text", "windows", "windows", "http")
+    service = d.pick(*["ssh"] * 4, *["text"] * 3, "windows", "windows", "database", "http")
     ports, sent, received, turns, seconds = _LOGINS[service]
     (inside, target_inside), n, wait = _sides(d), d.lasting(), d.between(*seconds)
     port = d.pick(*ports)
@@ -151,9 +152,11 @@ def bruteforce(d: Draw) -> np.ndarray:
     spray = service != "http" and d.chance(0.2)
     targets = d.rng.choice(d.hosts(d.count(4, 200) if spray else 1, target_inside), n)
     ts, guessers = d.any_pace(n, gap), np.full(n, d.host(inside))
-    if (
-        service != "http" and not inside and not spray and d.chance(0.4)
-    ):  # a botnet takes turns, each bot for a while
+    # A slow timer is a scheduled job's, unless it sends what a failed SSH login does from outside.
+    if gap > (0.5 if service == "http" else 25) and (inside or service != "ssh"):
+        ts = d.pick(d.irregular(n, gap), d.jittered(n, gap, d.rng.uniform(0.08, 0.8)))
+    if service != "http" and not inside and not spray and d.chance(0.4):
+        # A botnet takes turns, each bot for a while.
         tries, bots = d.count(15, 60), d.count(3, 40)
         gap, n = d.between(5, 300), tries * bots
         starts = d.rng.uniform(0, gap * tries * d.between(0.5, 20), bots)
@@ -162,7 +165,7 @@ def bruteforce(d: Draw) -> np.ndarray:
         )
         guessers, targets = np.repeat(d.hosts(bots, False), tries), np.full(n, targets[0])
     rows = d.flows(ts, guessers, targets, port)
-    block = 1 if service in ("text", "http") else d.pick(0, 8, 16)  # ciphers pad
+    block = 1 if service in ("text", "database", "http") else d.pick(0, 8, 16)  # ciphers pad
     guess = block * d.rng.integers(0, 12 if block == 1 else 3, n)
     build = d.rng.lognormal(0, 0.5 * spray, 16)[targets % 16]  # each host answers in its own way
     ends = (d.pick("SF", "SF", "SF", "RSTO", "RSTR"), "SF", "RSTO", "RSTR", "S1", "OTH")
@@ -205,11 +208,17 @@ def web_attack(d: Draw) -> np.ndarray:
 
 def c2(d: Draw) -> np.ndarray:
     """An implant that calls out: to a live controller with jitter, or for ever to a dead one."""
-    kind = d.pick("dead", "dead", "dead", "odd", "odd", "odd", "web", "dns")
+    kind = d.pick("dead", "dead", "dead", "odd", "odd", "odd", "web", "web", "dns", "dns")
     n, gap = d.lasting(60), d.between(1, 150 if kind != "dns" else 30)
-    ts = d.jittered(n, gap, d.rng.uniform(0.15, 0.6))
+    ts = d.jittered(n, gap, d.rng.uniform(0.12, 0.6))
     if kind in ("dead", "odd") and d.chance(0.6):
         ts = d.steady(n, gap)
+    return calls_out(d, ts, kind)
+
+
+def calls_out(d: Draw, ts: np.ndarray, kind: str) -> np.ndarray:
+    """The same small request to an outside server at the times `ts`."""
+    n = len(ts)
     port = {"web": d.pick(80, 80, 8080, 443), "dns": 53}.get(kind) or d.port("odd")
     rows = d.flows(ts, d.host(True), d.rng.choice(d.hosts(d.pick(1, 1, 1, 2), False), n), port)
     wait = d.around(d.delay(False), d.between(0.03, 0.4), n)
@@ -231,5 +240,5 @@ ATTACKS: dict[Party, float] = {
     flood: 4,
     slow_dos: 1.5,
     web_attack: 1.5,
-    c2: 3,
+    c2: 3.5,
 }

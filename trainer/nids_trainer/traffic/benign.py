@@ -5,9 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from nids_plugin.flows import ICMP, STATE, UDP, V4_PREFIX
-from nids_trainer.traffic.draw import Draw, Party, again, join
-
-_ENDS = ("SF", "RSTO", "RSTR", "S1", "S3", "S2", "OTH")
+from nids_trainer.traffic.automation import backend, check_in, heartbeat, monitor, poller
+from nids_trainer.traffic.draw import ENDS, Draw, Party, again, join
 
 
 def _varied(d: Draw, rows: np.ndarray, least: float = 0.25) -> np.ndarray:
@@ -17,7 +16,7 @@ def _varied(d: Draw, rows: np.ndarray, least: float = 0.25) -> np.ndarray:
     sent = d.around(d.between(100, 4000), spread * d.rng.uniform(0.05, 0.7), n) + 500 * tls
     received = d.around(d.between(200, 60_000), spread, n) + d.pick(150, 3000, 5000) * tls
     duration = d.around(d.between(0.003, 100), d.rng.uniform(0.2, 2), n).clip(0, 3000)
-    ends = (d.pick("SF", "SF", "SF", "RSTO", "RSTR"), *_ENDS)
+    ends = (d.pick("SF", "SF", "SF", "RSTO", "RSTR"), *ENDS)
     return d.talk(
         rows, sent, received, duration, 1 + 2 * tls + d.rng.poisson(d.between(0.1, 6), n), ends
     )
@@ -47,7 +46,7 @@ def browsing(d: Draw) -> np.ndarray:
     rows = _varied(d, d.flows(ts, src, servers, ports), 0.8)
     unused = d.some(n, d.pick(0, 0.05, 0.3))  # opened ahead of need
     rows[unused] = d.talk(
-        rows[unused], d.pick(0, 600), d.pick(0, 4000), d.between(0.05, 60), 0, _ENDS
+        rows[unused], d.pick(0, 600), d.pick(0, 4000), d.between(0.05, 60), 0, ENDS
     )
     quic = (servers % 7 < d.pick(0, 0, 3)) & (ports == 443)
     rows["proto"][quic], rows["state"][quic] = UDP, STATE["SF"]
@@ -61,7 +60,7 @@ def browsing(d: Draw) -> np.ndarray:
 
 def bulk_client(d: Draw) -> np.ndarray:
     """Updates, a sync, a crawler, automation over SSH, or a program and its database."""
-    n, port = d.lasting(), d.port("web", "web", "tls", "tls", "login", "upkeep", "odd")
+    n, port = d.lasting(), d.port("web", "web", "tls", "tls", "login", "database", "upkeep", "odd")
     local = d.chance(0.4 if port in (80, 443) else 0.85)
     servers = d.popular(d.hosts(d.pick(1, 1, 1, 4, 40), local), n)
     rows = _varied(
@@ -73,7 +72,7 @@ def bulk_client(d: Draw) -> np.ndarray:
             d.between(300, 9000),
         )
         wait = d.around(d.between(0.02, 20), 0.5, n)
-        rows = d.talk(rows, sent, d.around(received, d.between(0.005, 0.3), n), wait, 3, _ENDS)
+        rows = d.talk(rows, sent, d.around(received, d.between(0.005, 0.3), n), wait, 3, ENDS)
     return d.failing(rows, d.some(n, d.pick(0, 0, 0.02)))
 
 
@@ -94,7 +93,10 @@ def server(d: Draw) -> np.ndarray:
     """Many clients of one service, which may go down under them."""
     n, inside = d.count(100, 6000), d.chance(0.5)
     port = d.port("web", "tls", "tls", "dns", "dns", "upkeep", "login", "odd")
+    port = 123 if d.chance(0.1) else port
     clients = d.popular(d.hosts(d.count(5, 10_000), inside), n)
+    if d.chance(0.6 if port == 123 else 0.15):  # so well known that no client comes twice
+        clients = d.hosts(n, inside)
     gap = d.between(3e-4, 20)
     rows = d.flows(np.cumsum(d.rng.exponential(gap, n)), clients, d.host(d.chance(0.75)), port)
     if port in (53, 853):
@@ -120,85 +122,11 @@ def campus(d: Draw) -> np.ndarray:
     return join(d.failing(visits, d.some(len(visits), d.pick(0, 0.01))), _lookups(d, names, 0.005))
 
 
-def poller(d: Draw) -> np.ndarray:
-    """Monitoring, an industrial master or a hub: the same questions to the same devices."""
-    kind = d.pick("industrial", "industrial", "web", "web", "tls", "upkeep", "odd", "login", "ping")
-    targets = d.pick(1, 1, 1, d.count(2, 12), d.count(5, 150))
-    period = d.between(*{"industrial": (0.01, 60), "login": (25, 900)}.get(kind, (0.2, 900)))
-    period = max(period, targets / 5)
-    rounds = int(np.clip(d.lasting(40) // targets, 8, None))
-    src, hosts = d.host(d.chance(0.93)), d.hosts(targets, d.chance(0.93))
-    offsets = np.arange(targets) * d.pick(period / targets, d.between(1e-4, 0.05))
-    on_timer = kind == "login" or d.chance(0.75)
-    ticks = d.steady(rounds, period) if on_timer else d.any_pace(rounds, period)
-    ticks = (ticks[:, None] + np.arange(d.pick(1, 1, 1, 3)) * d.between(0.002, 0.1)).ravel()
-    ts, dst, parts = (ticks[:, None] + offsets).ravel(), np.tile(hosts, len(ticks)), []
-    for check in range(1 if len(ts) > 600 else d.pick(1, 1, 1, 2, 5)):
-        n, wait = (
-            len(ts),
-            d.around(d.between(5e-4, 3 if d.chance(0.85) else 60), d.between(0.02, 0.6), len(ts)),
-        )
-        port = (
-            8
-            if kind == "ping"
-            else d.port(*(("web", "upkeep", "odd", "tls") if check else (kind,)))
-        )
-        rows = d.flows(ts + check * d.between(1e-3, period / 5), src, dst, port)
-        if kind == "ping":
-            size = d.pick(60, 84)
-            rows = d.datagrams(rows, size, size, wait, d.pick(1, 3, 5), ICMP)
-        elif kind in ("upkeep", "industrial", "odd") and d.chance(0.35):
-            rows = d.datagrams(rows, d.between(50, 200), d.between(60, 900), wait, d.count(1, 20))
-        else:
-            bare = d.chance(0.6 if kind == "login" else 0.15)  # only checks that the port is open
-            asks = d.rng.choice(d.between(10, 900, d.pick(1, 1, 1, 2, 4)), n) * (not bare)
-            answers = d.around(asks * d.between(0.5, 20), d.pick(0, 0, 0.01, 0.1), n) + 20
-            ends = (d.pick("SF", "SF", "SF", "RSTO", "RSTR"), "SF")
-            rows = d.talk(rows, asks, answers, wait, 0 if bare else d.pick(1, 1, 2, 8), ends)
-        parts.append(d.failing(rows, dst % 100 < d.pick(0, 0, 5, 25)))
-    return join(*parts)
-
-
-def check_in(d: Draw) -> np.ndarray:
-    """Telemetry, update and mail checks, keep-alives, time: a program and its maker's cloud."""
-    kind = d.pick(
-        "tls", "tls", "tls", "web", "web", "dns", "upkeep", "ntp", "odd", "udp", "ping", "mail"
-    )
-    n = d.lasting()
-    period = d.between(
-        *{"odd": (240, 3600), "mail": (55, 1800), "ntp": (2, 1100)}.get(kind, (2, 3600))
-    )
-    ts = d.pick(d.steady, d.steady, d.steady, d.irregular)(n, period)
-    if kind == "mail":
-        ts = d.steady(n, period)
-    elif period > 200 and d.chance(0.4):
-        ts = d.jittered(n, period, d.rng.uniform(0.05, 0.5))
-    named = {
-        "ntp": 123,
-        "ping": d.pick(8, 8, 3),
-        "mail": d.pick(21, 22, 110, 143, 993),
-        "udp": d.port("odd", "upkeep"),
-    }
-    servers = d.rng.choice(d.hosts(d.pick(1, 1, 2, 4, 30 if kind == "ntp" else 8), False), n)
-    rows = d.flows(ts, d.host(d.chance(0.93)), servers, named.get(kind) or d.port(kind))
-    wait = d.around(d.delay(False), d.between(0.03, 0.8), n)
-    if kind in ("dns", "ntp", "udp", "ping"):
-        ask = 76 if kind == "ntp" else d.between(50, 120 if kind == "dns" else 300)
-        answer = (ask if kind in ("ntp", "ping") else ask * d.between(1, 3)) * d.chance(0.8)
-        return d.datagrams(
-            rows, ask, answer, wait, d.pick(1, 1, 2, 6), ICMP if kind == "ping" else UDP
-        )
-    secure, spread = kind != "web", d.pick(0, 0.003, 0.02, 0.1, 0.4)
-    sent = d.around(d.between(80, 3000), spread, n) + 500 * secure
-    received = d.around(d.between(100, 5000), spread, n) + d.pick(200, 3500) * secure
-    ends = (d.pick("SF", "SF", "SF", "RSTO", "RSTR", "OTH"), *_ENDS)
-    return d.talk(rows, sent, received, wait * d.between(3, 600), 1 + 2 * secure, ends)
-
-
 def dead_server(d: Draw) -> np.ndarray:
     """A client whose server is gone or blocked. Out on odd ports, it backs off or gives up."""
     local, n = d.chance(0.5), d.lasting()
-    kind = d.pick("web", "tls", "tls", "upkeep", "dns", "odd", *["login", "industrial"] * local)
+    only_inside = ["login", "database", "industrial"] * local
+    kind = d.pick("web", "tls", "tls", "upkeep", "dns", "odd", *only_inside)
     ts = d.pick(d.steady, d.steady, d.any_pace)(n, d.between(0.1, 300))
     if kind == "odd" and not local:
         backing_off = np.minimum(1.7 ** np.arange(min(n, 60)), d.between(300, 3600))
@@ -213,7 +141,8 @@ def intranet(d: Draw) -> np.ndarray:
     clients = d.popular(d.hosts(d.pick(1, 1, 5, 40), True), n)
     servers = d.popular(d.hosts(d.pick(1, 1, 3, 30), True), n)
     ts = d.irregular(n, d.between(60 if kinds == 1 else 0.05, 900))
-    rows = d.flows(ts, clients, servers, d.port("login", "login", "login", "upkeep", "odd", "web"))
+    port = d.port("login", "login", "database", "upkeep", "odd", "web")
+    rows = d.flows(ts, clients, servers, port)
     call, spread = d.rng.integers(kinds, size=n), d.pick(0, 0.02, 0.1)
     sent, received = (d.around(d.between(100, 12_000, kinds)[call], spread, n) for _ in range(2))
     wait = d.around(d.between(0.002, 30, kinds)[call], 0.4, n)
@@ -284,7 +213,7 @@ def many_ports(d: Draw) -> np.ndarray:
 def restart(d: Draw) -> np.ndarray:
     """Open connections that a stopping sensor logs all at once, and then sees from mid-stream."""
     n, pool = d.lasting(), d.chance(0.5)
-    port = d.port("tls", "tls", "web", "upkeep", "login", "odd")
+    port = d.port("tls", "tls", "web", "upkeep", "login", "database", "odd")
     clients = d.popular(d.hosts(d.pick(1, 1, 10, 300), d.chance(0.8)), n)
     servers = d.popular(d.hosts(d.pick(1, 1, 10, 200), d.chance(0.6)), n)
     ts = d.irregular(n, d.between(0.002, 1) if pool else d.between(0.05, 30))
@@ -326,5 +255,5 @@ def noise(d: Draw) -> np.ndarray:
 BENIGN: dict[Party, float] = {
     browsing: 3, bulk_client: 4, dns: 2, server: 3, poller: 5, check_in: 5, dead_server: 3,
     chatter: 2, peer_to_peer: 1, many_ports: 1, restart: 2, noise: 1, intranet: 2,
-    backscatter: 0.5, campus: 0.5, keep_alives: 0.5,
+    backscatter: 0.5, campus: 0.5, keep_alives: 0.5, heartbeat: 2.5, monitor: 3.5, backend: 2.5,
 }  # fmt: skip

@@ -11,6 +11,7 @@ from nids_plugin.features.traits import SERVICES
 from nids_plugin.flows import ICMP, ROW, STATE, TCP, UDP, V4_PREFIX
 
 Numbers = Any  # a number, or an array with one for each flow
+ENDS = ("SF", "RSTO", "RSTR", "S1", "S3", "S2", "OTH")  # all that a conversation can end in
 _KNOWN_PORTS = {port for ports in SERVICES.values() for port in ports}
 
 

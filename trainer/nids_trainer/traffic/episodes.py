@@ -13,7 +13,7 @@ from nids_trainer.traffic.draw import Draw, Party
 from nids_trainer.traffic.logs import CLASSES, UNKNOWN, Log
 from nids_trainer.traffic.splice import real_attacks, splice, vary
 
-BENIGN_PARTIES, ATTACKERS = 24, 14  # in an episode
+BENIGN_PARTIES, ATTACKERS = 29, 14  # in an episode
 REAL_SHARE = 0.2  # of the attackers, where there are real ones to vary
 _BACKGROUND = 3000  # flows
 

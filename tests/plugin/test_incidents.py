@@ -21,8 +21,13 @@ def test_a_notice_says_who_did_what_and_why():
     assert notice.uid in notice.uids and set(notice.uids) <= set(log.uid.to_pylist())
 
 
-def test_every_port_is_one_notice():
-    (notice,) = run(scan(65_000, seconds=120), hindsight=True)
+@pytest.mark.parametrize("seconds", [3, 120])
+@pytest.mark.parametrize("silent", [False, True])
+def test_every_port_is_one_notice(seconds, silent):
+    log = scan(65_000, seconds=seconds)
+    if silent:
+        log.rows["state"], log.rows["dst_packets"], log.rows["dst_bytes"] = STATE["S0"], 0, 0
+    (notice,) = run(log, hindsight=True)
     assert (notice.note, notice.n) == ("NIDS::Scan", 65_000)
 
 

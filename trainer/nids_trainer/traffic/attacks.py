@@ -35,7 +35,7 @@ def scan(d: Draw) -> np.ndarray:
     inside, target_inside = _sides(d)
     shape = d.pick("vertical", "vertical", "horizontal", "horizontal", "block")
     gap = d.between(1e-5, 0.05) if d.chance(0.55) else d.between(0.05, 200)
-    n = d.lasting() if d.chance(0.93) or gap > 0.05 else d.count(3000, 6000)
+    n = d.lasting() if d.chance(0.85) or gap > 0.05 else d.count(3000, 6000)
     width = {"vertical": n, "horizontal": d.pick(1, 1, 2, 3, 5), "block": d.count(4, n / 3)}[shape]
     ports = _port_list(d, width)
     if shape == "horizontal":
@@ -238,7 +238,7 @@ ATTACKS: dict[Party, float] = {
     scan: 6,
     bruteforce: 5,
     flood: 4,
-    slow_dos: 1.5,
+    slow_dos: 2,
     web_attack: 1.5,
     c2: 3.5,
 }

@@ -33,6 +33,7 @@ def samples(log: Log, rng: np.random.Generator, each: int) -> Part:
     for label, (column, flows) in _TELLS.items():
         early = features[:, COLUMNS.index(column)] < log2p(flows)
         usable &= ~(early & (log.labels == CLASSES.index(label)))
+    usable &= ~(_like_a_scan(features) & (log.labels == CLASSES.index("flood")))
     rows = np.flatnonzero(usable)
     rows = rows[_choose(log.actors[rows], rng, each)]
     for label in np.unique(log.labels[rows]):  # nor does one capture outweigh the rest
@@ -48,6 +49,15 @@ def samples(log: Log, rng: np.random.Generator, each: int) -> Part:
     needed = np.unique(index[index >= 0])
     index = np.where(index >= 0, np.searchsorted(needed, index), -1).astype(np.int32)
     return Part(features[needed], index, log.labels[rows].astype(np.int64), log.actors[rows])
+
+
+def _like_a_scan(features: np.ndarray) -> np.ndarray:
+    """One host's bare packets at many ports. As a flood, they would hide every full scan."""
+    ports, sources, size = (
+        features[:, COLUMNS.index(name)]
+        for name in ("pair.ports_mid", "dst.sources_mid", "src_packet_size")
+    )
+    return (ports > log2p(15)) & (sources < ports - 3) & (size <= log2p(80))
 
 
 def _choose(actors: np.ndarray, rng: np.random.Generator, each: int) -> np.ndarray:

@@ -56,6 +56,8 @@ class Health:
         at = at[history.verdicts["family"][at] == 0]
         half_seen = history.traits["half_seen"][at] > 0
         talks = half_seen | (history.traits["talked"][at] > 0)
+        # flow.log cannot tell the two sides of a host that talks to itself.
+        talks &= history.traits["src"][at] != history.traits["dst"][at]
         half_seen, damaged = half_seen[talks], history.rows["bad_checksum"][at[talks]] > 0
         sample = at[at % DRIFT_SAMPLE == 0]
         return [

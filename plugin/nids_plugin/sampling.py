@@ -17,6 +17,7 @@ from nids_plugin.slots import claim, mix, new_buckets, value
 
 ALL_OF_FIRST = 48
 DOUBTFUL = 0.4  # below this score a flow is seldom an attack, and is sampled from the start
+SLOW_GAP, ALL_OF_SLOW = 0.1, 1024  # seconds, flows: a slow run is cheap, so it is judged for longer
 RAREST = 256  # of the other suspects, one in this many is always judged
 PAUSE = 1800.0  # seconds of silence that end a run
 
@@ -60,11 +61,12 @@ def choose_leaders(
         if new or trait["clock"] - run["last"] > PAUSE:
             run["flows"] = 0
         run["flows"] = min(run["flows"] + 1, 8 * RAREST)
+        slow = trait["clock"] - run["last"] >= SLOW_GAP
         run["last"] = trait["clock"]
         value(buckets, slot, max(trait["clock"], 0.0) + run["flows"])
         run["skipped"] += 1
         if (
-            run["flows"] <= (1 if doubtful else ALL_OF_FIRST)
+            run["flows"] <= (ALL_OF_SLOW if slow else 1 if doubtful else ALL_OF_FIRST)
             or run["skipped"] >= run["flows"] // (2 if doubtful else 8)
             or first + i - run["leader"] > REACH
         ):

@@ -131,12 +131,16 @@ class Bench:
         return timings(runs)
 
     def training(self):
-        labelled, calm = Path(os.environ["NIDS_DATA"], "conn"), self.log("calm", "tsv", 200_000)
+        labelled, calm = Path(os.environ["NIDS_DATA"], "conn"), self.log("calm", "tsv", 10**6)
         with tempfile.TemporaryDirectory() as out:
             fit = installed("nids-train", "fit", labelled, "--out", f"{out}/run")
             export = installed("nids-train", "export", f"{out}/run", "--out", f"{out}/bundle")
             adapt = installed("nids-train", "adapt", calm, "--yes", "--out", f"{out}/site")
-        names = "`fit` on the public conn logs", "`export` of that run", "`adapt` to 200,000 flows"
+        names = (
+            "`fit` on the public conn logs",
+            "`export` of that run",
+            "`adapt` to 1,000,000 flows",
+        )
         return timings(dict(zip(names, (fit, export, adapt), strict=True)))
 
     def machine(self):

@@ -33,6 +33,12 @@ def test_a_broken_sensor_still_reports_scans_and_floods():
     assert notes == ["NIDS::Flood", "NIDS::Scan", "NIDS::Sensor_Fault"]
 
 
+def test_a_host_that_talks_to_itself_is_no_fault():
+    log = half_of(calm(2000), "dst")
+    log.rows["dst_lo"] = log.rows["src_lo"]
+    assert run(log) == []
+
+
 def test_ordinary_traffic_is_neither_a_fault_nor_drift():
     assert run(calm(60_000, hosts=200)) == []
 

@@ -90,9 +90,7 @@ class Bench:
         log, scan = self.log("mix", "tsv", self.rows), self.scan("mix", "tsv", self.rows)
         reading, api = job("read", log), job("api", log, self.model)
         small = job("api", self.log("mix", "tsv", 1000), self.model).answer
-        with tempfile.TemporaryDirectory() as state:
-            follow = "--once", "--follow", log, "--state-dir", state, "--model", self.model
-            live = installed("nids-plugin", "run", *follow)
+        live = self.median(self.catch_up, log)
         ways = [
             ("`scan`", scan.seconds, scan.peak_mb, ""),
             ("`run`, over ZeroMQ", live.seconds, live.peak_mb, self.live_latency()),
@@ -104,6 +102,11 @@ class Bench:
             for name, took, peak, latency in ways
         ]
         return table(["The mix through", "Flows/s", "Of `scan`", "Peak MB", "Latency"], rows)
+
+    def catch_up(self, log):
+        with tempfile.TemporaryDirectory() as state:
+            follow = "--once", "--follow", log, "--state-dir", state, "--model", self.model
+            return installed("nids-plugin", "run", *follow)
 
     def live_latency(self):
         if not shutil.which("zeek"):
@@ -157,7 +160,7 @@ SECTIONS = ("machine", "traffic", "sizes", "interfaces", "engines", "commands")
 @click.option("--rows", default=2_000_000, show_default=True, help="Sizes go up to 5 times this.")
 @click.option("--model", default="conn", show_default=True)
 @click.option("--full", is_flag=True, help="Every traffic kind in every format.")
-@click.option("--repeat", default=1, help="Take the median of this many runs of `scan` and zat.")
+@click.option("--repeat", default=1, help="Take the median of this many timings of each rate.")
 @click.option("--keep", type=Path, help="Keep the generated logs in this folder, and reuse them.")
 @click.option("--update", type=Path, help="Replace the tables in this page.")
 def main(sections, rows, model, full, repeat, keep, update):

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from benchmarks import logs
 from nids_plugin.api import scan_logs
+from nids_plugin.live.status import read_status
 from nids_plugin.settings import load_settings
 from tests import builders
 from tests.plugin.live.rig import Zeek, json_lines, plugin, sensor_status, until
@@ -139,5 +140,7 @@ def run(folder, *, scenes, flows_each, seed, with_zeek):
 
 
 def _all_delivered(site):
+    if read_status(site.state).get("ship", {}).get("pid") != site.shipper.child.pid:
+        return False  # that is the last shipper's report
     status = sensor_status(site.state, "ship")
     return status.get("undelivered") == 0 and not status["fault"]

@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import onnxruntime
 
 from nids_plugin.engines.base import Engine
 from nids_plugin.errors import NidsError
+
+_SHARED_FROM = 32  # rows: a smaller batch is not worth a second core
+_second_core = ThreadPoolExecutor(1)
 
 
 class OnnxGraph:
@@ -17,9 +21,9 @@ class OnnxGraph:
     # ONNX Runtime keeps the memory of its largest batch, and larger batches are no faster.
     max_batch = 256
 
-    def __init__(self, graph: bytes, threads: int = 1) -> None:
+    def __init__(self, graph: bytes) -> None:
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads
+        options.intra_op_num_threads = 1
         options.inter_op_num_threads = 1
         # By default idle threads spin, and take a core from the sensor.
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
@@ -31,7 +35,15 @@ class OnnxGraph:
             raise NidsError(f"ONNX Runtime cannot load the model's graph: {error}") from error
 
     def __call__(self, inputs: Mapping[str, np.ndarray]) -> np.ndarray:
-        return self._session.run(None, inputs)[0]
+        # The layers are too small for ONNX Runtime's own threads to help; half a batch each does.
+        rows = len(inputs["window"])
+        if rows < _SHARED_FROM:
+            return self._run(inputs, slice(None))
+        later = _second_core.submit(self._run, inputs, slice(rows // 2, None))
+        return np.concatenate([self._run(inputs, slice(rows // 2)), later.result()])
+
+    def _run(self, inputs: Mapping[str, np.ndarray], part: slice) -> np.ndarray:
+        return self._session.run(None, {name: rows[part] for name, rows in inputs.items()})[0]
 
 
 def open_onnx(graphs: Mapping[str, bytes], why: str = "") -> Engine:

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from nids_plugin import cicflowmeter
+from nids_plugin.readers import cicflowmeter
 from nids_trainer.flow_model.captures import capture_flows
 
 KEY = ["Src IP", "Src Port", "Dst IP", "Dst Port", "Protocol", "Timestamp"]

@@ -16,7 +16,7 @@ import dpkt
 import psutil
 
 from nids_trainer.flow_model.captures import SCRIPT
-from tests import captures
+from testkit import captures
 
 
 @click.group(help=__doc__)

@@ -13,7 +13,7 @@ BATCH_SIZES = (1, 32, 256, 4096)
 
 
 def write(folder, kind, form, rows):
-    from benchmarks.logs import write_log
+    from testkit.logs import write_log
 
     return str(write_log(Path(folder), kind, form, int(rows)))
 
@@ -22,7 +22,7 @@ def write_notices(path, count):
     """Every notice is an incident of its own, which is the most work for the report."""
     from dataclasses import replace
 
-    from tests.plugin.report import samples
+    from testkit import notices as samples
 
     notices = [
         replace(samples.SCAN, ts=1e9 + 60 * n, src=f"10.0.{n >> 8}.{n & 255}", incident=f"{n:08x}")
@@ -64,8 +64,8 @@ def engines(model):
     """For each engine that runs here and each batch size: seconds for stage 1 and for stage 2."""
     import numpy as np
 
-    from nids_plugin.bundle import load_bundle
-    from nids_plugin.engines import open_engine
+    from nids_plugin.model.bundle import load_bundle
+    from nids_plugin.model.engines.choice import open_engine
 
     bundle = load_bundle(model)
     onnx, best = open_engine(bundle, "onnx"), open_engine(bundle)

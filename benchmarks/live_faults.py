@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from tests.plugin.live import faults
+from testkit import faults
 
 
 @click.command(help=__doc__)

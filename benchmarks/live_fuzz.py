@@ -17,13 +17,13 @@ import numpy as np
 
 from nids_plugin.detector import Detector
 from nids_plugin.errors import NidsError
-from nids_plugin.live.messages import decode, encode, notice_fields, notice_from
-from nids_plugin.live.to_eve import as_alert
+from nids_plugin.live.messages import decode, encode
 from nids_plugin.live.watch import Model
-from nids_plugin.notice_log import as_record
-from nids_plugin.notices import Notice
+from nids_plugin.notices import Notice, notice_fields, notice_from
+from nids_plugin.output.notice_log import as_record
+from nids_plugin.output.to_eve import as_alert
 from nids_plugin.settings import load_settings
-from tests import builders
+from testkit import builders
 
 VALUES = [
     None, True, 0, 1, -1, 2**31, 2**63, 10**400, 1e308, -1e308, float("nan"), "", "\0", "\ud800",

@@ -13,14 +13,13 @@ from pathlib import Path
 import click
 import numpy as np
 
-from benchmarks import logs
 from nids_plugin.detector import Detector
 from nids_plugin.flows import Flows
 from nids_plugin.live.service import Service
 from nids_plugin.notices import Notice
 from nids_plugin.settings import load_settings
-from tests import builders
-from tests.plugin.live.rig import Zeek, sensor_status, until
+from testkit import builders, logs
+from testkit.rig import Zeek, sensor_status, until
 
 WRITES = 200  # a second
 SCENE = 5  # seconds; each has a scan that lasts one

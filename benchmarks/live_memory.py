@@ -10,9 +10,8 @@ from pathlib import Path
 import click
 import psutil
 
-from benchmarks import logs
-from tests import builders
-from tests.plugin.live.rig import json_lines, plugin, sensor_status
+from testkit import builders, logs
+from testkit.rig import json_lines, plugin, sensor_status
 
 SCANNER = "203.0.113.66"
 

@@ -14,9 +14,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import StandardScaler
 
-from nids_plugin.bundle import load_bundle
-from nids_plugin.features import FeatureMaker
+from nids_plugin.features.maker import FeatureMaker
 from nids_plugin.flows import STATE, Flows
+from nids_plugin.model.bundle import load_bundle
 from nids_plugin.readers import read_logs
 
 TRAINING_ROWS, TIMED_ROWS, STEPS, BATCH = 56_000, 20_480, 10, 1024

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from tests.builders import START, calm, flood, guessing, mix, scan, write_conn_log
+from testkit.builders import START, calm, flood, guessing, mix, scan, write_conn_log
 
 if __name__ == "__main__":
     attacks = scan(300, start=START + 120), guessing(60), flood(400, start=START + 400)

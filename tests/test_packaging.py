@@ -24,7 +24,11 @@ def installed(tmp_path_factory):
 
 def test_the_wheel_carries_the_data_files_and_nothing_else(installed):
     package = installed / "nids_plugin"
-    for name in ("zeek-scripts/__load__.zeek", "zeek-scripts/flow-log.zeek", "report/page.html"):
+    for name in (
+        "zeek-scripts/__load__.zeek",
+        "zeek-scripts/flow-log.zeek",
+        "output/report/page.html",
+    ):
         assert (package / name).is_file()
     tops = {path.name for path in installed.iterdir() if path.suffix != ".dist-info"}
     assert tops == {"nids_plugin", "nids_trainer"}
@@ -32,7 +36,7 @@ def test_the_wheel_carries_the_data_files_and_nothing_else(installed):
 
 def test_an_installed_package_loads_its_own_models(installed):
     script = (
-        "from nids_plugin.bundle import SHIPPED, load_bundle\n"
+        "from nids_plugin.model.bundle import SHIPPED, load_bundle\n"
         "for name in SHIPPED: print(load_bundle(name).path)"
     )
     env = os.environ | {"PYTHONPATH": str(installed)}

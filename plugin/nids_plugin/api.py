@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from nids_plugin.allowlist import AllowList
-from nids_plugin.bundle import Bundle, load_bundle
 from nids_plugin.detector import Detector
-from nids_plugin.engines import Engine, open_engine
+from nids_plugin.detector.allowlist import AllowList
 from nids_plugin.flows import Flows
+from nids_plugin.model.bundle import Bundle, load_bundle
+from nids_plugin.model.engines.base import Engine
+from nids_plugin.model.engines.choice import open_engine
 from nids_plugin.notices import Notice
 from nids_plugin.readers import Problems, from_frame, read_logs
 

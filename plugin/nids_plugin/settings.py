@@ -11,9 +11,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from nids_plugin.allowlist import AllowList
-from nids_plugin.engines import CHOICES
+from nids_plugin.detector.allowlist import AllowList
 from nids_plugin.errors import NidsError
+from nids_plugin.model.engines.choice import CHOICES
 
 if sys.version_info >= (3, 11):
     import tomllib

@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from nids_trainer.flow_model.captures import write_flow_log
-from tests.captures import ACK, RST, START, SYN, session, tcp, udp, write_pcap
+from testkit.captures import ACK, RST, START, SYN, session, tcp, udp, write_pcap
 
 LOG = Path(__file__).with_name("flow.log")
 HOST, SERVER = "192.168.1.5", "198.51.100.7"

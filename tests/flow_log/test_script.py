@@ -8,12 +8,11 @@ import pandas as pd
 import pytest
 
 from benchmarks import flow_agreement
-from nids_plugin import cicflowmeter
 from nids_plugin.flows import CONN_STATES
-from nids_plugin.readers import read_logs
+from nids_plugin.readers import cicflowmeter, read_logs
 from nids_trainer.flow_model.captures import capture_flows
-from tests import captures
-from tests.captures import ACK, PSH, RST, START, SYN, session, tcp, udp, write_pcap
+from testkit import captures
+from testkit.captures import ACK, PSH, RST, START, SYN, session, tcp, udp, write_pcap
 from tests.flow_log import sample
 
 pytestmark = pytest.mark.skipif(not shutil.which("zeek"), reason="needs Zeek")

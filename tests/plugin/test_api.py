@@ -2,7 +2,7 @@ import pandas as pd
 from zat.log_to_dataframe import LogToDataFrame
 
 from nids_plugin.api import detect, scan_logs
-from tests.builders import START, calm, mix, scan, write_conn_log
+from testkit.builders import START, calm, mix, scan, write_conn_log
 
 
 def test_a_zat_frame_gives_the_notices_of_its_file_and_a_verdict_a_row(tmp_path):

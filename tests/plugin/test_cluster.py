@@ -13,7 +13,7 @@ from nids_plugin import api
 from nids_plugin.cli import main
 from nids_plugin.errors import NidsError
 from nids_plugin.readers import read_logs
-from tests import builders
+from testkit import builders
 
 distributed = pytest.importorskip("distributed")
 cluster = pytest.importorskip("nids_plugin.cluster")

@@ -7,10 +7,9 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from benchmarks import logs
 from nids_plugin.cli import main
-from tests import builders
-from tests.plugin.report.samples import report
+from testkit import builders, logs
+from testkit.notices import report
 
 START = builders.START
 TRAFFIC = builders.mix(

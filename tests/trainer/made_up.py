@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from nids_plugin.windows import window_table
-from nids_trainer.dataset import Dataset, Part
+from nids_plugin.model.windows import window_table
+from nids_trainer.data.dataset import Dataset, Part
 from nids_trainer.recipes import GATEWAY
 
 CLASSES = ("benign", "scan", "flood")

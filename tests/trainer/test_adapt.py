@@ -4,12 +4,12 @@ from dataclasses import replace
 import pytest
 
 from nids_plugin.api import scan_flows
-from nids_plugin.bundle import load_bundle
 from nids_plugin.errors import NidsError
+from nids_plugin.model.bundle import load_bundle
 from nids_plugin.readers import Problems
 from nids_trainer import adapt as adapting
 from nids_trainer.adapt import adapt, check_recall, survey
-from tests.builders import START, calm, flood, guessing, mix, write_conn_log
+from testkit.builders import START, calm, flood, guessing, mix, write_conn_log
 
 
 def backup_job(start):

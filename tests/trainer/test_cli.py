@@ -6,7 +6,7 @@ from dataclasses import asdict, replace
 import pytest
 from click.testing import CliRunner
 
-from nids_plugin.bundle import load_bundle
+from nids_plugin.model.bundle import load_bundle
 from nids_trainer.cli import main
 from tests.trainer.made_up import TINY, cic_rows, csv_text, nsl_rows
 

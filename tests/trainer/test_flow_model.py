@@ -3,10 +3,10 @@ import pytest
 
 from nids_plugin.errors import NidsError
 from nids_plugin.flows import STATE
+from nids_trainer.data.logs import from_flows
 from nids_trainer.flow_model.__main__ import flow_dataset
 from nids_trainer.flow_model.view import as_flow_log
-from nids_trainer.traffic.logs import from_flows
-from tests.builders import START, calm, flows
+from testkit.builders import START, calm, flows
 
 
 def connections(times, **columns):

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 
-from nids_plugin.windows import SIDE
+from nids_plugin.model.windows import SIDE
+from nids_trainer.data.tables.read import read_tables
 from nids_trainer.experiments import models
 from nids_trainer.experiments.protocols import folds, train_then_test
 from nids_trainer.experiments.report import run_study
 from nids_trainer.experiments.studies import Study
-from nids_trainer.tables.read import read_tables
 from tests.trainer.made_up import csv_text, nsl_rows
 from tests.trainer.test_cli import nids_train
 

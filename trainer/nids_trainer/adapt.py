@@ -11,26 +11,27 @@ from pathlib import Path
 import numpy as np
 
 from nids_plugin.api import scan_flows
-from nids_plugin.bundle import Bundle
-from nids_plugin.engines import open_engine
 from nids_plugin.errors import NidsError
-from nids_plugin.features import mark_local
+from nids_plugin.families import FAMILIES
+from nids_plugin.features.maker import mark_local
 from nids_plugin.flows import Flows
+from nids_plugin.model.bundle import Bundle
+from nids_plugin.model.engines.choice import open_engine
 from nids_plugin.networks import PRIVATE, Networks
-from nids_plugin.notices import FAMILIES, Notice
+from nids_plugin.notices import Notice
 from nids_plugin.readers import Problems, read_logs
-from nids_trainer.dataset import Dataset
-from nids_trainer.export import export_bundle
-from nids_trainer.fit import fit
-from nids_trainer.incident_scores import score_log
+from nids_trainer.data.conn import EPISODES, dataset_of
+from nids_trainer.data.dataset import Dataset
+from nids_trainer.data.logs import CLASSES, UNKNOWN, Log, from_flows
+from nids_trainer.data.samples import pool, samples
+from nids_trainer.data.simulation.attacks import ATTACKS
+from nids_trainer.data.simulation.draw import Draw
+from nids_trainer.data.simulation.sensors import as_zeek
+from nids_trainer.data.simulation.splice import splice
+from nids_trainer.export.bundles import export_bundle
 from nids_trainer.recipes import Recipe
-from nids_trainer.traffic import EPISODES, dataset_of
-from nids_trainer.traffic.attacks import ATTACKS
-from nids_trainer.traffic.draw import Draw
-from nids_trainer.traffic.logs import CLASSES, UNKNOWN, Log, from_flows
-from nids_trainer.traffic.samples import pool, samples
-from nids_trainer.traffic.sensors import as_zeek
-from nids_trainer.traffic.splice import splice
+from nids_trainer.scoring.incidents import score_log
+from nids_trainer.stack.fit import fit
 
 FEWEST_FLOWS, MOST_FLOWS = 200, 50_000_000
 _PIECE = 200_000  # flows whose features are in memory at once

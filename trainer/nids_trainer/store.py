@@ -1,4 +1,4 @@
-"""Files that an interruption leaves whole or absent, never half written."""
+"""The files of a run, each named for what it depends on."""
 
 from __future__ import annotations
 
@@ -11,13 +11,14 @@ from typing import Any
 
 import numpy as np
 
+from nids_plugin.files import replacing
+
 
 def save(path: Path, data: bytes) -> None:
     """Replace a file in one step."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(path.name + ".part")
-    partial.write_bytes(data)
-    partial.replace(path)
+    with replacing(path, durable=False) as out:
+        out.write(data)
 
 
 def save_arrays(path: Path, arrays: Mapping[str, Any]) -> None:

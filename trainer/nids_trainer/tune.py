@@ -11,13 +11,13 @@ import optuna
 from optuna.distributions import CategoricalDistribution, FloatDistribution
 from optuna.storages.journal import JournalFileBackend
 
-from nids_trainer.dataset import Dataset
-from nids_trainer.evaluate import score
-from nids_trainer.fit import check_parts
+from nids_trainer.data.dataset import Dataset
+from nids_trainer.data.scaling import fit_scaling
 from nids_trainer.neural.task import Task
 from nids_trainer.neural.training import train
 from nids_trainer.recipes import LOSSES, Recipe
-from nids_trainer.scaling import fit_scaling
+from nids_trainer.scoring.evaluate import score
+from nids_trainer.stack.fit import check_parts
 from nids_trainer.store import key_of, save
 
 RECIPE = "recipe.json"

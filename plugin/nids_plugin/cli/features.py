@@ -28,9 +28,8 @@ def command(logs: tuple[str, ...], config: str | None, **flags: Any) -> None:
     import pyarrow.compute as pc
     from pyarrow import csv
 
-    from nids_plugin import cicflowmeter
-    from nids_plugin.features import COLUMNS, FeatureMaker
-    from nids_plugin.readers import Problems, read_logs
+    from nids_plugin.features.maker import COLUMNS, FeatureMaker
+    from nids_plugin.readers import Problems, cicflowmeter, read_logs
     from nids_plugin.settings import load_settings
 
     describe, problems = FeatureMaker(load_settings(config, **flags).local_nets), Problems()

@@ -44,10 +44,10 @@ def command(
       nids-plugin report notice.log --html report.html
       nids-plugin report notice.log --allow 3fa85f64 >> nids.toml
     """
+    from nids_plugin.output.report import page, terminal
+    from nids_plugin.output.report.load import read_notices
+    from nids_plugin.output.report.review import review
     from nids_plugin.readers import Problems
-    from nids_plugin.report import page, terminal
-    from nids_plugin.report.load import read_notices
-    from nids_plugin.report.review import review
     from nids_plugin.settings import load_settings
 
     if html and html.endswith((".log", ".gz", ".json")):

@@ -2,13 +2,13 @@ from typing import Any
 
 import click
 
-from nids_plugin.live import options
+from nids_plugin.cli import live_options
 
 
 @click.command("run")
-@options.sensor
-@options.detector
-@options.common
+@live_options.sensor
+@live_options.detector
+@live_options.common
 def command(**flags: Any) -> None:
     """Follow a sensor's log and raise notices, in one process.
 
@@ -18,4 +18,4 @@ def command(**flags: Any) -> None:
     Example:
       nids-plugin run --follow /opt/zeek/logs/current/conn.log --state-dir /var/lib/nids
     """
-    options.start(("serve", "ship"), **flags)
+    live_options.start(("serve", "ship"), **flags)

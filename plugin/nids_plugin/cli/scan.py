@@ -49,7 +49,7 @@ def command(
     Example:
       nids-plugin scan /opt/zeek/logs --out notice.log
     """
-    from nids_plugin.notice_log import NoticeWriter
+    from nids_plugin.output.notice_log import NoticeWriter
     from nids_plugin.settings import load_settings
 
     began, settings, sensors = time.monotonic(), load_settings(config, **flags), _sensors(logs)

@@ -2,13 +2,13 @@ from typing import Any
 
 import click
 
-from nids_plugin.live import options
+from nids_plugin.cli import live_options
 
 
 @click.command("serve")
-@options.link
-@options.detector
-@options.common
+@live_options.link
+@live_options.detector
+@live_options.common
 def command(**flags: Any) -> None:
     """Detect for any number of sensors that run `ship`.
 
@@ -18,4 +18,4 @@ def command(**flags: Any) -> None:
     Example:
       nids-plugin serve --endpoint tcp://192.0.2.10:5570 --keys /etc/nids/keys/detector
     """
-    options.start(("serve",), **flags)
+    live_options.start(("serve",), **flags)

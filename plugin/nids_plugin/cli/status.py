@@ -3,8 +3,8 @@ from typing import Any
 
 import click
 
+from nids_plugin.cli import live_options
 from nids_plugin.errors import printable
-from nids_plugin.live import options
 
 _LINES = {
     "ship": (
@@ -21,7 +21,7 @@ _LINES = {
 
 
 @click.command("status")
-@options.folder
+@live_options.folder
 @click.option("--json", "as_json", is_flag=True, help="Print everything, as JSON.")
 def command(config: str | None, state_dir: str | None, as_json: bool) -> None:
     """Say whether the plugin is alive and keeping up. Exits with 1 if not.

@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nids_plugin.features.traits import OPEN, OWN_COLUMNS, REFUSED, log2p
-from nids_plugin.kernels import kernel
-from nids_plugin.slots import Number, claim, look_ahead, mix, new_buckets, value
+from nids_plugin.features.own import OPEN, OWN_COLUMNS, REFUSED, log2p
+from nids_plugin.features.slots import claim, look_ahead, mix, new_buckets, value
+from nids_plugin.kernels import Number, kernel
 
 FAST, MID, SLOW = 2.0, 120.0, 4 * 3600.0  # seconds in which a count fades to 1/e
 MEMORY = 16  # flows that an average spans

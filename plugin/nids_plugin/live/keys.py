@@ -10,7 +10,7 @@ import zmq
 from zmq.auth import load_certificate
 
 from nids_plugin.errors import NidsError
-from nids_plugin.live.state import replacing
+from nids_plugin.files import OWNER_ONLY, replacing
 
 DETECTOR = "detector"
 
@@ -70,7 +70,7 @@ def allowed_sensors(folder: Path) -> dict[str, str]:
 
 
 def _write(path: Path, public: bytes, secret: bytes = b"") -> None:
-    with replacing(path) as out:  # ZeroMQ's certificate format
+    with replacing(path, OWNER_ONLY) as out:  # ZeroMQ's certificate format
         out.write(b'curve\n    public-key = "%s"\n' % public)
         out.write(b'    secret-key = "%s"\n' % secret if secret else b"")
 

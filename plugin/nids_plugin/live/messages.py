@@ -9,7 +9,6 @@ from __future__ import annotations
 import json
 import math
 import struct
-from dataclasses import asdict
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +16,7 @@ import pyarrow as pa
 
 from nids_plugin.errors import NidsError
 from nids_plugin.flows import CONN_STATES, LOCAL, ROW, Flows
-from nids_plugin.notices import Notice
+from nids_plugin.notices import notice_from
 from nids_plugin.readers.columns import LARGEST_COUNT, LAST_TIME
 
 VERSION = 1
@@ -41,12 +40,6 @@ _FIELDS: dict[str, dict[str, Any]] = {
     "ack": {"number": int, "saved": str, "fault": str, "engine": str, "notices": [dict]},
     "restart": {},
     "refused": {"cause": str},
-}
-_NOTICE = {
-    **dict.fromkeys(("note", "msg", "sub", "incident"), str),
-    **dict.fromkeys(("uid", "src", "dst", "proto", "technique", "sensor"), (str, _NONE)),
-    **{"ts": float, "p": (int, _NONE), "n": int, "confidence": (float, _NONE), "repeat": int},
-    **{"uids": [str], "sources": [str]},
 }
 _LIMITS = {
     **{"state": len(CONN_STATES) - 1, "src_local": LOCAL, "dst_local": LOCAL},
@@ -95,19 +88,6 @@ def decode(frame: bytes) -> Message:
         return Message(kind, fields, _flows(body, fields) if kind == "batch" else None)
     except (ValueError, LookupError, TypeError, RecursionError, pa.ArrowException) as error:
         raise NidsError(f"a damaged message: {error}") from error
-
-
-def notice_fields(notice: Notice) -> dict[str, Any]:
-    """A notice as plain JSON values."""
-    return {**asdict(notice), "uids": list(notice.uids), "sources": list(notice.sources)}
-
-
-def notice_from(fields: dict[str, Any]) -> Notice:
-    """The reverse of `notice_fields`."""
-    values = _checked(fields, _NOTICE)
-    if abs(values["ts"]) > 1e11 or (values["p"] or 0) > 65535:
-        raise ValueError("a notice has an impossible time or port")
-    return Notice(**{**values, "uids": tuple(values["uids"]), "sources": tuple(values["sources"])})
 
 
 def _checked(fields: dict[str, Any], types: dict[str, Any]) -> dict[str, Any]:

@@ -12,10 +12,10 @@ import zmq
 from nids_plugin.errors import NidsError, printable
 from nids_plugin.live.keys import checked_name
 from nids_plugin.live.messages import Message, decode, encode
-from nids_plugin.live.state import private_folder
 from nids_plugin.live.transport import Listener
 from nids_plugin.live.watch import Model, Watch
 from nids_plugin.settings import Settings
+from nids_plugin.state.folder import private_folder
 
 log = logging.getLogger(__name__)
 

@@ -16,8 +16,9 @@ from typing import Any, Protocol
 import zmq
 
 from nids_plugin.errors import NidsError, printable
-from nids_plugin.live import state, status, transport
+from nids_plugin.live import status, transport
 from nids_plugin.settings import Settings
+from nids_plugin.state import folder
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +53,7 @@ class Service:
             for number in (signal.SIGHUP, signal.SIGTERM, signal.SIGINT):
                 stack.callback(signal.signal, number, signal.signal(number, self._on_signal))
             for name in self._names:
-                stack.enter_context(state.locked(self._settings.state_dir, name))
+                stack.enter_context(folder.locked(self._settings.state_dir, name))
             context = zmq.Context()
             stack.callback(context.destroy, linger=0)
             reporters = [status.Reporter(self._settings.state_dir, name) for name in self._names]

@@ -19,12 +19,12 @@ from nids_plugin.live import transport
 from nids_plugin.live.follower import Follower
 from nids_plugin.live.keys import checked_name
 from nids_plugin.live.messages import Message, decode, encode
-from nids_plugin.live.outbox import Outbox
-from nids_plugin.live.state import private_folder
-from nids_plugin.live.to_eve import ToEve
-from nids_plugin.live.to_zeek import ToZeek
 from nids_plugin.notices import Notice
+from nids_plugin.output.to_eve import ToEve
+from nids_plugin.output.to_zeek import ToZeek
 from nids_plugin.settings import Settings
+from nids_plugin.state.folder import private_folder
+from nids_plugin.state.outbox import Outbox
 
 log = logging.getLogger(__name__)
 

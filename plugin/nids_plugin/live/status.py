@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from nids_plugin.errors import NidsError, printable
-from nids_plugin.live.state import replacing
+from nids_plugin.files import replacing
 
 # In seconds.
 EVERY = 10.0  # and more often just after a start, when someone is watching

@@ -12,8 +12,8 @@ from zmq.auth.thread import ThreadAuthenticator
 from nids_plugin.errors import NidsError
 from nids_plugin.live import keys
 from nids_plugin.live.messages import MAX_BYTES
-from nids_plugin.live.state import private_folder
 from nids_plugin.settings import Settings
+from nids_plugin.state.folder import private_folder
 
 log = logging.getLogger(__name__)
 

@@ -9,14 +9,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from nids_plugin.bundle import Bundle, load_bundle
 from nids_plugin.detector import Detector
-from nids_plugin.engines import Engine, open_engine
 from nids_plugin.errors import NidsError, printable
-from nids_plugin.live import checkpoint
-from nids_plugin.live.messages import Message, encode, notice_fields
-from nids_plugin.notices import Notice
+from nids_plugin.live.messages import Message, encode
+from nids_plugin.model.bundle import Bundle, load_bundle
+from nids_plugin.model.engines.base import Engine
+from nids_plugin.model.engines.choice import open_engine
+from nids_plugin.notices import Notice, notice_fields
 from nids_plugin.settings import Settings
+from nids_plugin.state import checkpoint
 
 log = logging.getLogger(__name__)
 

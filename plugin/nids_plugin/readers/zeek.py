@@ -8,10 +8,9 @@ from collections.abc import Collection
 import numpy as np
 import pyarrow as pa
 
-from nids_plugin import cicflowmeter
 from nids_plugin.errors import NidsError
 from nids_plugin.flows import ICMP, ICMP6, LOCAL, REMOTE, ROW, STATE, TCP, UDP, UNSTATED, Flows
-from nids_plugin.readers import arrays, spellings
+from nids_plugin.readers import arrays, cicflowmeter, spellings
 from nids_plugin.readers.columns import LAST_TIME, Columns, plain_name
 
 COUNTS = {

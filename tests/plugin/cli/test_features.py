@@ -3,8 +3,8 @@ import io
 import numpy as np
 import pandas as pd
 
-from nids_plugin.features import COLUMNS, FeatureMaker
-from tests.builders import calm, write_conn_log
+from nids_plugin.features.maker import COLUMNS, FeatureMaker
+from testkit.builders import calm, write_conn_log
 from tests.plugin.cli.test_scan import plugin
 
 

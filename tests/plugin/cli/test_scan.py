@@ -8,9 +8,9 @@ import pytest
 from click.testing import CliRunner
 from zat.log_to_dataframe import LogToDataFrame
 
-from nids_plugin.bundle import bundle_path
 from nids_plugin.cli import main
-from tests.builders import START, calm, conn_header, flood, mix, scan, write_conn_log
+from nids_plugin.model.bundle import bundle_path
+from testkit.builders import START, calm, conn_header, flood, mix, scan, write_conn_log
 
 
 def plugin(*args, **options):

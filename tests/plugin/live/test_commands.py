@@ -10,9 +10,9 @@ import pytest
 from click.testing import CliRunner
 
 from nids_plugin.cli import main
-from nids_plugin.live.state import locked
-from tests import builders
-from tests.plugin.live.rig import json_lines, plugin, sensor_status, until
+from nids_plugin.state.folder import locked
+from testkit import builders
+from testkit.rig import json_lines, plugin, sensor_status, until
 
 
 def invoke(*arguments):

@@ -1,6 +1,6 @@
 import shutil
 
-from tests.plugin.live import faults
+from testkit import faults
 
 
 def test_kills_and_rotations_lose_and_repeat_nothing(tmp_path):

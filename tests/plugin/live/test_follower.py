@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from nids_plugin.live import follower as module
 from nids_plugin.live.follower import Follower
-from tests.builders import conn_header
+from testkit.builders import conn_header
 
 HEADER = conn_header()
 

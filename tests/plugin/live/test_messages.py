@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nids_plugin.errors import NidsError
-from nids_plugin.live.messages import MAX_BYTES, decode, encode, notice_fields
-from nids_plugin.notices import Notice
-from tests.builders import calm
+from nids_plugin.live.messages import MAX_BYTES, decode, encode
+from nids_plugin.notices import Notice, notice_fields
+from testkit.builders import calm
 
 NOTICE = Notice(1.5, "NIDS::Scan", "probed", src="10.0.0.5", p=22, uids=("C1", "C2"), incident="a")
 

@@ -7,14 +7,15 @@ from dataclasses import replace
 
 import pytest
 
+from nids_plugin.families import FAMILIES
 from nids_plugin.live.follower import GAP
-from nids_plugin.live.outbox import Outbox
-from nids_plugin.live.to_zeek import ToZeek
-from nids_plugin.notice_log import as_record
-from nids_plugin.notices import DRIFT, FAMILIES, SENSOR_FAULT, Notice
+from nids_plugin.notices import DRIFT, SENSOR_FAULT, Notice
+from nids_plugin.output.notice_log import as_record
+from nids_plugin.output.to_zeek import ToZeek
 from nids_plugin.shipped import ZEEK_SCRIPTS
-from tests import captures
-from tests.plugin.live.rig import Zeek, json_lines, needs_zeek, plugin, until
+from nids_plugin.state.outbox import Outbox
+from testkit import captures
+from testkit.rig import Zeek, json_lines, needs_zeek, plugin, until
 
 NOTICE = Notice(
     1767225600.25, "NIDS::Scan", 'a "quote", é', "why", "C1", "10.0.0.5", "2001:db8::9", 22, "tcp",

@@ -8,7 +8,7 @@ from dataclasses import replace
 import pytest
 import zmq
 
-from nids_plugin.allowlist import AllowList
+from nids_plugin.detector.allowlist import AllowList
 from nids_plugin.errors import NidsError
 from nids_plugin.live import follower, shipper, transport
 from nids_plugin.live.keys import make_keys
@@ -16,8 +16,8 @@ from nids_plugin.live.messages import MAX_BYTES, decode, encode
 from nids_plugin.live.server import Server
 from nids_plugin.live.shipper import Shipper
 from nids_plugin.settings import load_settings
-from tests import builders
-from tests.plugin.live.rig import json_lines, until
+from testkit import builders
+from testkit.rig import json_lines, until
 
 
 class Bench:

@@ -4,11 +4,9 @@ import json
 
 import numpy as np
 
-from benchmarks import logs
-from nids_plugin import cicflowmeter
 from nids_plugin.flows import Flows
-from nids_plugin.readers import Problems, read_logs
-from tests import builders
+from nids_plugin.readers import Problems, cicflowmeter, read_logs
+from testkit import builders, logs
 
 FLOWS = builders.mix(builders.calm(30), builders.scan(5), builders.flood(5))
 TEXT = {form: (logs.header(form) + logs.render(FLOWS, form)).decode() for form in logs.FORMATS}

@@ -9,11 +9,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from benchmarks import logs
 from nids_plugin.errors import NidsError
 from nids_plugin.flows import Flows
 from nids_plugin.readers import Problems, read_logs
-from tests import builders
+from testkit import builders, logs
 from tests.plugin.readers import fuzz
 from tests.plugin.readers.samples import (
     FLOWS,

@@ -8,11 +8,10 @@ from types import SimpleNamespace
 import pyarrow as pa
 import pytest
 
-from benchmarks import logs
 from nids_plugin.errors import NidsError
 from nids_plugin.flows import Flows
 from nids_plugin.readers import read_logs
-from tests import builders
+from testkit import builders, logs
 from tests.plugin.readers.samples import TABLE, TEXT, assert_same, read, tsv
 
 PACKERS = {

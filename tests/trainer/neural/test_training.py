@@ -3,12 +3,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from nids_plugin.windows import SIDE
+from nids_plugin.model.windows import SIDE
+from nids_trainer.data.scaling import fit_scaling
 from nids_trainer.neural import training
 from nids_trainer.neural.architectures import build
 from nids_trainer.neural.task import Task, blank_tails
 from nids_trainer.recipes import ARCHITECTURES, TWO_STAGE
-from nids_trainer.scaling import fit_scaling
 from tests.trainer.made_up import CLASSES, TINY, dataset
 
 DATA = dataset()

@@ -53,7 +53,7 @@ def command(
       nids-train adapt /opt/zeek/logs/2026-03-* --out site-model
       nids-plugin scan conn.log --model site-model
     """
-    from nids_plugin.bundle import load_bundle
+    from nids_plugin.model.bundle import load_bundle
     from nids_plugin.readers import Problems
     from nids_plugin.settings import load_settings
     from nids_trainer.adapt import adapt, survey

@@ -46,8 +46,8 @@ def command(
     Example:
       nids-train crossval labelled-logs/ --out runs/crossval --variant plain-forest
     """
-    from nids_trainer.crossval import MODEL, VARIANTS, cross_validate
-    from nids_trainer.traffic.logs import read_labelled
+    from nids_trainer.data.logs import read_labelled
+    from nids_trainer.scoring.crossval import MODEL, VARIANTS, cross_validate
 
     if unknown := set(variants) - {*VARIANTS, "all"}:
         raise NidsError(f"{', '.join(sorted(unknown))} is not one of {', '.join(VARIANTS)}")

@@ -12,7 +12,7 @@ from nids_plugin.errors import NidsError
 from nids_trainer.cli.options import data_argument, say
 
 if TYPE_CHECKING:
-    from nids_plugin.bundle import Bundle
+    from nids_plugin.model.bundle import Bundle
 
 
 @click.command("evaluate")
@@ -32,14 +32,14 @@ def command(model: str, data: tuple[Path, ...], as_json: bool, plots: Path | Non
       nids-train evaluate runs/nsl KDDTest+.txt
       nids-train evaluate conn labelled-logs/ --json --plots plots/
     """
-    from nids_trainer.export import as_bundle, is_run
-    from nids_trainer.results import score_text
+    from nids_trainer.export.bundles import as_bundle, is_run
+    from nids_trainer.scoring.results import score_text
 
     with as_bundle(model) as bundle:
         scores = _scores(bundle, data)
     click.echo(json.dumps(scores) if as_json else score_text(scores))
     if plots := plots or (Path(model) if is_run(model) else None):
-        from nids_trainer.plots import plot_confusion, plot_losses
+        from nids_trainer.scoring.plots import plot_confusion, plot_losses
 
         say(f"Wrote {plot_confusion(scores, plots / 'confusion.png')}")
         if losses := bundle.manifest.training.get("loss"):
@@ -50,8 +50,8 @@ def command(model: str, data: tuple[Path, ...], as_json: bool, plots: Path | Non
 
 
 def _scores(bundle: Bundle, data: tuple[Path, ...]) -> dict[str, Any]:
-    from nids_trainer.evaluate import score, score_table
-    from nids_trainer.tables.read import find_tables, read_tables
+    from nids_trainer.data.tables.read import find_tables, read_tables
+    from nids_trainer.scoring.evaluate import score, score_table
 
     if files := find_tables(data, nsl_file="KDDTest+.txt"):
         table = read_tables(files)
@@ -60,7 +60,7 @@ def _scores(bundle: Bundle, data: tuple[Path, ...]) -> dict[str, Any]:
             say(line)
         return scores
 
-    from nids_trainer.incident_scores import evaluate_logs
+    from nids_trainer.scoring.incidents import evaluate_logs
 
     true, predicted, incidents = evaluate_logs(bundle, list(data))
     if not len(true):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from nids_plugin.engines import CHOICES
+from nids_plugin.model.engines.choice import CHOICES
 
 
 @click.command("export")
@@ -35,7 +35,7 @@ def command(model: str, out: Path, engine: str, fp16: bool) -> None:
       nids-train export runs/site --out site-model
       nids-train export --out gpu-model --engine tensorrt
     """
-    from nids_trainer.export import export_bundle
+    from nids_trainer.export.bundles import export_bundle
 
     if fp16 and engine == "onnx":
         raise click.UsageError("--fp16 is for TensorRT engines, and --engine onnx builds none")

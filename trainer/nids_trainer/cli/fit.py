@@ -33,8 +33,9 @@ def command(out: Path, **options: Any) -> None:
         f"columns, with {len(dataset.validation):,} to validate"
     )
 
-    from nids_trainer.fit import fit, record_scores
-    from nids_trainer.results import score_text
+    from nids_trainer.scoring.evaluate import record_scores
+    from nids_trainer.scoring.results import score_text
+    from nids_trainer.stack.fit import fit
 
     run = fit(dataset, settings, out, options["seed"])
     if dataset.test is None:  # the validation part is no test: it may hold simulated flows

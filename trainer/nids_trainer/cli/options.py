@@ -14,7 +14,7 @@ from nids_plugin.errors import NidsError
 from nids_trainer.recipes import GATEWAY_ON_TABLES, RECIPES, Recipe
 
 if TYPE_CHECKING:
-    from nids_trainer.dataset import Dataset
+    from nids_trainer.data.dataset import Dataset
 
 Command = Callable[..., None]
 
@@ -73,14 +73,14 @@ def prepare(
     columns: str | None,
 ) -> tuple[Recipe, Dataset]:
     """The recipe and the data set that the training options ask for. Says what cleaning did."""
-    from nids_trainer.tables.read import find_tables, read_tables
-    from nids_trainer.tables.split import live_columns, split_table, usual_window
+    from nids_trainer.data.tables.read import find_tables, read_tables
+    from nids_trainer.data.tables.split import live_columns, split_table, usual_window
 
     files = find_tables(data)
     named = {**RECIPES, "gateway": GATEWAY_ON_TABLES} if files else RECIPES
     chosen = chosen_recipe(recipe, changes, epochs, named)
     if not files:
-        from nids_trainer.traffic import conn_dataset
+        from nids_trainer.data.conn import conn_dataset
 
         if window not in (None, "originator") or columns:
             raise NidsError("--window and --columns are for CSV data sets, and DATA holds logs")

@@ -13,8 +13,8 @@ from nids_trainer.cli.options import data_argument, epochs_option, say, seed_opt
 from nids_trainer.recipes import Recipe
 
 if TYPE_CHECKING:
+    from nids_trainer.data.tables.table import Table
     from nids_trainer.experiments.studies import Study
-    from nids_trainer.tables.table import Table
 
 
 @click.command("reproduce")
@@ -72,7 +72,7 @@ def _studies(path: Path, epochs: int | None, seed: int) -> list[Study]:
 
 
 def _read(path: Path, nsl_file: str) -> Table:
-    from nids_trainer.tables.read import find_tables, read_tables
+    from nids_trainer.data.tables.read import find_tables, read_tables
 
     files = find_tables([path], nsl_file)
     if not files:

@@ -15,15 +15,15 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, MinMaxScaler
 from sklearn.svm import LinearSVC
 
-from nids_plugin.bundle import squashed
-from nids_trainer.dataset import Dataset, Part, lone_windows
-from nids_trainer.evaluate import predict
-from nids_trainer.export import as_bundle
-from nids_trainer.fit import fit
+from nids_plugin.model.bundle import squashed
+from nids_trainer.data.dataset import Dataset, Part, lone_windows
+from nids_trainer.data.scaling import fit_scaling
+from nids_trainer.export.bundles import as_bundle
 from nids_trainer.neural.task import Task
 from nids_trainer.neural.training import train
 from nids_trainer.recipes import Recipe
-from nids_trainer.scaling import fit_scaling
+from nids_trainer.scoring.evaluate import predict
+from nids_trainer.stack.fit import fit
 from nids_trainer.store import key_of, load_arrays, save_arrays
 
 # Always `test`: probabilities [samples, classes]. Where they apply: `seconds` of CPU time,

@@ -9,9 +9,9 @@ from dataclasses import replace
 import numpy as np
 from sklearn.model_selection import StratifiedKFold
 
-from nids_trainer.dataset import Dataset
-from nids_trainer.tables.split import TEST, TRAIN, VALIDATION, as_dataset, as_part
-from nids_trainer.tables.table import Table
+from nids_trainer.data.dataset import Dataset
+from nids_trainer.data.tables.split import TEST, TRAIN, VALIDATION, as_dataset, as_part
+from nids_trainer.data.tables.table import Table
 
 _VALIDATION_EVERY = 20  # of each class's training rows, one in this many stops the training
 

@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from nids_trainer.dataset import Dataset
-from nids_trainer.evaluate import score
+from nids_trainer.data.dataset import Dataset
 from nids_trainer.experiments.models import Outcome, held_out, outcome_of
 from nids_trainer.experiments.studies import Study
-from nids_trainer.plots import plot_by_class, plot_confusion, plot_losses
-from nids_trainer.results import class_table, table
+from nids_trainer.scoring.evaluate import score
+from nids_trainer.scoring.plots import plot_by_class, plot_confusion, plot_losses
+from nids_trainer.scoring.results import class_table, table
 from nids_trainer.store import save
 
 

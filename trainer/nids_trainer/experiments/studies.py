@@ -6,12 +6,12 @@ import itertools
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 
-from nids_trainer.dataset import Dataset
+from nids_trainer.data.dataset import Dataset
+from nids_trainer.data.tables.split import split_table
+from nids_trainer.data.tables.table import Table
 from nids_trainer.experiments.models import Classic, Mean, Model, Neural, Pipeline, Wary
 from nids_trainer.experiments.protocols import folds, train_then_test
 from nids_trainer.recipes import ARCHITECTURES, GATEWAY_ON_TABLES, SCN_BILSTM, TWO_STAGE, Recipe
-from nids_trainer.tables.split import split_table
-from nids_trainer.tables.table import Table
 
 FOREST, BOOSTED, EXTRA = Classic("forest"), Classic("boosted"), Classic("extra-trees")
 _ALARM_RATE = 0.02  # chosen on KDDTrain+ alone, by leaving kinds of attack out of training

@@ -8,17 +8,17 @@ from pathlib import Path
 import click
 
 from nids_plugin.api import scan_flows
-from nids_plugin.bundle import Bundle
 from nids_plugin.errors import NidsError
-from nids_plugin.features import COLUMNS
-from nids_trainer.dataset import Dataset
-from nids_trainer.export import export_bundle
-from nids_trainer.fit import fit
+from nids_plugin.features.maker import COLUMNS
+from nids_plugin.model.bundle import Bundle
+from nids_trainer.data.conn import EPISODES, dataset_of
+from nids_trainer.data.dataset import Dataset
+from nids_trainer.data.logs import Log, read_labelled
+from nids_trainer.export.bundles import export_bundle
 from nids_trainer.flow_model.captures import capture_flows
 from nids_trainer.flow_model.view import MEASURES, as_flow_log
 from nids_trainer.recipes import GATEWAY
-from nids_trainer.traffic import EPISODES, dataset_of
-from nids_trainer.traffic.logs import Log, read_labelled
+from nids_trainer.stack.fit import fit
 
 # The sites that the packet captures come from. None is trained on, so they score the model itself.
 HELD_OUT = (

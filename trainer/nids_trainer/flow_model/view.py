@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from nids_plugin import cicflowmeter
 from nids_plugin.flows import STATE, TCP
-from nids_trainer.traffic.logs import Log
+from nids_plugin.readers import cicflowmeter
+from nids_trainer.data.logs import Log
 
 FLOW_TIME = 120.0
 _MOST_PIECES = 60  # of one connection; more would teach nothing new

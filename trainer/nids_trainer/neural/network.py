@@ -11,7 +11,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from nids_trainer.dataset import Part
+from nids_trainer.data.dataset import Part
 from nids_trainer.neural.architectures import build, probabilities
 from nids_trainer.neural.task import Task
 from nids_trainer.store import load_arrays

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nids_plugin.windows import SIDE, STAGE1, gather
-from nids_trainer.dataset import Part
+from nids_plugin.model.windows import SIDE, STAGE1, gather
+from nids_trainer.data.dataset import Part
+from nids_trainer.data.scaling import Scaling
 from nids_trainer.recipes import Recipe
-from nids_trainer.scaling import Scaling
 
 
 @dataclass(frozen=True)

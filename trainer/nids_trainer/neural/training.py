@@ -12,7 +12,7 @@ import tensorflow as tf
 from tqdm import tqdm
 
 from nids_plugin.errors import NidsError
-from nids_trainer.dataset import Part
+from nids_trainer.data.dataset import Part
 from nids_trainer.neural.losses import CrossEntropy, make_loss
 from nids_trainer.neural.network import Network
 from nids_trainer.neural.task import Task, blank_tails

@@ -1,0 +1,1 @@
+"""Measures speed, memory and faults. Run each with `python -m benchmarks.NAME`."""

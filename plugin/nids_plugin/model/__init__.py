@@ -1,0 +1,1 @@
+"""A trained model, and how it gives each flow a verdict."""

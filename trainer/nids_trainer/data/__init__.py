@@ -1,0 +1,1 @@
+"""Files to training samples: CSV data sets, labelled logs, and simulated traffic."""

@@ -1,0 +1,76 @@
+"""The `conn` data set: real Zeek logs, and a simulator for what they lack.
+
+Real captures are few, and most hold only the attack, so a model would learn the capture. Here
+`attacks`, `benign` and `automation` draw parties over their whole range, `splice` puts them and
+varied real attacks into real benign traffic, and `sensors` logs that as Zeek or Suricata would.
+Simulated traffic only ever trains a model: every score comes from real flows.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+
+from nids_plugin.errors import NidsError
+from nids_plugin.features.maker import COLUMNS
+from nids_trainer.data import samples
+from nids_trainer.data.dataset import Dataset, Part
+from nids_trainer.data.logs import CLASSES, Log, read_labelled
+from nids_trainer.data.simulation import episodes
+
+View = Callable[[Log], Log]
+
+EPISODES = 600
+_VALIDATION = 1 / 6
+_SIMULATED_EACH, _REAL_EACH = 8, 50  # samples of an actor
+
+
+def _as_is(log: Log) -> Log:
+    return log
+
+
+def conn_dataset(paths: Iterable[str | Path], seed: int = 0, count: int = EPISODES) -> Dataset:
+    """From labelled logs, with `count` simulated episodes. Each folder is a site."""
+    return dataset_of(read_labelled(paths), seed, count)
+
+
+def dataset_of(logs: list[Log], seed: int, count: int = EPISODES, view: View = _as_is) -> Dataset:
+    """Splits first: the simulator varies only the real flows of its own part.
+
+    `view` turns each log into what another kind of sensor would write.
+    """
+    if flow_log := next((log for log in logs if log.measures), None):
+        raise NidsError(
+            f"{flow_log.name} is a flow.log: to train on it, make a CSV with"
+            " `nids-plugin features` and add a Label column"
+        )
+    train, validation = split(logs, seed)
+    parts = (
+        _part(train, count, (seed, 0), view),
+        _part(validation, max(round(count * _VALIDATION), 2), (seed, 1), view),
+    )
+    has_other = any((log.labels == CLASSES.index("other")).any() for log in logs)
+    classes = CLASSES if has_other else CLASSES[:-1]  # the simulator makes all but the last
+    return Dataset("conn", COLUMNS, classes, *parts, sources=sorted({log.site for log in logs}))
+
+
+def split(logs: list[Log], seed: int) -> tuple[list[Log], list[Log]]:
+    """Whole sites for validation; with few sites, the end of each log."""
+    sites = sorted({log.site for log in logs})
+    if len(sites) * _VALIDATION < 1:
+        cuts = [(log, round(len(log) * (1 - _VALIDATION))) for log in logs]
+        return [log[:cut] for log, cut in cuts], [log[cut:] for log, cut in cuts]
+    held = np.random.default_rng(seed).permutation(sites)[: round(len(sites) * _VALIDATION)]
+    return [g for g in logs if g.site not in held], [g for g in logs if g.site in held]
+
+
+def _part(real: list[Log], count: int, seed: tuple[int, int], view: View) -> Part:
+    rng = np.random.default_rng(seed)
+    parts = [samples.samples(view(log), rng, _REAL_EACH) for log in real if len(log)]
+    made = tqdm(
+        episodes.episodes(real, count, seed), "Simulating", count, leave=False, disable=None
+    )
+    return samples.pool(parts + [samples.samples(view(log), rng, _SIMULATED_EACH) for log in made])

@@ -1,0 +1,83 @@
+"""Logs to training samples, through the plugin's own features and windows."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from nids_plugin.features.maker import COLUMNS, FeatureMaker
+from nids_plugin.features.own import log2p
+from nids_plugin.model.history import HOLD_SECONDS
+from nids_plugin.model.windows import SIDE, window_table
+from nids_trainer.data.dataset import Part
+from nids_trainer.data.logs import CLASSES, UNKNOWN, Log
+
+# An attack's first flows look like anybody's. It is learnt only from this many flows on.
+_TELLS = {
+    "scan": ("src.flows_slow", 6),
+    "bruteforce": ("sweep.flows_slow", 4),
+    "flood": ("dst.flows_mid", 30),
+    "slow_dos": ("channel.flows_slow", 10),
+    "web_attack": ("channel.flows_slow", 8),
+    "c2": ("channel.flows_slow", 10),
+}
+_FORGOTTEN = 0.15  # of windows lose earlier flows, as slow traffic does on a busy network
+
+
+def samples(log: Log, rng: np.random.Generator, each: int) -> Part:
+    """About `each` flows of every actor, so that a flood weighs little more than a beacon."""
+    described = FeatureMaker(columns=COLUMNS + tuple(log.measures))(log.flows())
+    features, clock = described.features, described.traits["clock"]
+    usable = log.labels != UNKNOWN
+    for label, (column, flows) in _TELLS.items():
+        early = features[:, COLUMNS.index(column)] < log2p(flows)
+        usable &= ~(early & (log.labels == CLASSES.index(label)))
+    usable &= ~(_like_a_scan(features) & (log.labels == CLASSES.index("flood")))
+    rows = np.flatnonzero(usable)
+    rows = rows[_choose(log.actors[rows], rng, each)]
+    for label in np.unique(log.labels[rows]):  # nor does one capture outweigh the rest
+        own = np.flatnonzero(log.labels[rows] == label)
+        rows = np.delete(rows, rng.permutation(own)[each * (10 if label else 100) :])
+
+    index = window_table(described.traits["src"], rows)
+    later = index[:, SIDE + 1 :]
+    later[clock[later] >= clock[rows, None] + HOLD_SECONDS] = -1
+    kept = np.where(rng.random(len(rows)) < _FORGOTTEN, rng.integers(0, SIDE, len(rows)), SIDE)
+    index[np.arange(2 * SIDE + 1) < SIDE - kept[:, None]] = -1
+
+    needed = np.unique(index[index >= 0])
+    index = np.where(index >= 0, np.searchsorted(needed, index), -1).astype(np.int32)
+    return Part(features[needed], index, log.labels[rows].astype(np.int64), log.actors[rows])
+
+
+def _like_a_scan(features: np.ndarray) -> np.ndarray:
+    """One host's bare packets at many ports. As a flood, they would hide every full scan."""
+    ports, sources, size = (
+        features[:, COLUMNS.index(name)]
+        for name in ("pair.ports_mid", "dst.sources_mid", "src_packet_size")
+    )
+    return (ports > log2p(15)) & (sources < ports - 3) & (size <= log2p(80))
+
+
+def _choose(actors: np.ndarray, rng: np.random.Generator, each: int) -> np.ndarray:
+    """Favours an actor's earlier flows: they decide whether an incident opens."""
+    order = np.argsort(actors, kind="stable")
+    _, first, counts = np.unique(actors[order], return_index=True, return_counts=True)
+    weight = (10.0 + np.arange(len(order)) - np.repeat(first, counts)) ** -0.5
+    total = np.repeat(np.add.reduceat(weight, first), counts)
+    wanted = np.repeat(each * np.minimum(counts / 30, (counts / 300).clip(1) ** 0.5), counts)
+    return np.sort(order[rng.random(len(order)) < wanted * weight / total])
+
+
+def pool(parts: Sequence[Part]) -> Part:
+    """One part of many; each becomes a group."""
+    firsts = np.cumsum([0, *(len(part.features) for part in parts)]).tolist()
+    return Part(
+        np.concatenate([part.features for part in parts]),
+        np.concatenate(
+            [np.where(p.index < 0, -1, p.index + n) for p, n in zip(parts, firsts, strict=False)]
+        ),
+        np.concatenate([part.labels for part in parts]),
+        np.repeat(np.arange(len(parts)), [len(part) for part in parts]),
+    )

@@ -1,0 +1,1 @@
+"""Simulated traffic, attacks and ordinary. It trains models, and never scores one."""

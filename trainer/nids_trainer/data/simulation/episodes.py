@@ -1,0 +1,58 @@
+"""Training logs: a stretch of real benign traffic, with simulated and varied parties added."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from nids_trainer.data.logs import CLASSES, UNKNOWN, Log
+from nids_trainer.data.simulation import sensors
+from nids_trainer.data.simulation.attacks import ATTACKS
+from nids_trainer.data.simulation.benign import BENIGN
+from nids_trainer.data.simulation.draw import Draw, Party
+from nids_trainer.data.simulation.splice import real_attacks, splice, vary
+
+BENIGN_PARTIES, ATTACKERS = 29, 14  # in an episode
+REAL_SHARE = 0.2  # of the attackers, where there are real ones to vary
+_BACKGROUND = 3000  # flows
+
+
+def episodes(real: list[Log], count: int, seed: Sequence[int]) -> Iterator[Log]:
+    """These logs are the only real flows used. With none, the traffic is all simulated."""
+    attacks = real_attacks(real)
+    calm = [log[log.labels == 0] for log in real if (log.labels == 0).sum() >= 100]
+    for number in range(count):
+        yield _episode(Draw([*seed, number]), calm, attacks)
+
+
+def _simulate(d: Draw, makers: dict[Party, float]) -> Log:
+    weights = np.array(list(makers.values()))
+    maker = list(makers)[d.rng.choice(len(makers), p=weights / weights.sum())]
+    return Log.of(maker(d), CLASSES.index(maker.__name__) if maker in ATTACKS else 0)
+
+
+def _episode(d: Draw, calm: list[Log], attacks: list[list[Log]]) -> Log:
+    parties = [_simulate(d, BENIGN)]
+    if calm:
+        log = d.pick(*calm)
+        start = d.rng.integers(max(len(log) - _BACKGROUND, 1))
+        parties = [log[start : start + _BACKGROUND]]
+    for _ in range(BENIGN_PARTIES):
+        parties.append(splice(d, _simulate(d, BENIGN), d.pick(*parties), 0.25))
+    hosts = parties[:]
+    for _ in range(ATTACKERS):
+        varied = attacks and d.chance(REAL_SHARE)
+        attack = vary(d, d.pick(*d.pick(*attacks))) if varied else _simulate(d, ATTACKS)
+        parties.append(splice(d, attack, d.pick(*hosts), 0.35))
+
+    log = Log.join(parties)
+    # Where a view hides what sets an attack apart, its flows are context and no more.
+    needs_both_sides = ~np.isin(log.labels, [0, CLASSES.index("scan"), CLASSES.index("flood")])
+    if d.chance(0.1):
+        log.labels[needs_both_sides] = UNKNOWN
+        log = sensors.one_sided(d, log)
+    elif d.chance(0.15):
+        log.labels[log.labels == CLASSES.index("c2")] = UNKNOWN
+        log = sensors.without_direction(log)
+    return sensors.as_suricata(d, log) if d.chance(0.25) else sensors.as_zeek(log)

@@ -9,34 +9,16 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from nids_plugin.detector.allowlist import AllowList
 from nids_plugin.errors import NidsError
-from nids_plugin.families import FAMILIES
-from nids_plugin.flows import ROW
+from nids_plugin.families import BY_NOTE
+from nids_plugin.families.family import priority_of
 from nids_plugin.networks import PRIVATE, Networks
 from nids_plugin.notices import Notice
 from nids_plugin.phrases import count
-from nids_plugin.readers.arrays import strings
-from nids_plugin.readers.columns import Columns
 
 ID_SHOWN = 8
-HIGH, MEDIUM, LOW = "high", "medium", "low"
-_ATTACKS = {family.note: label for label, family in FAMILIES.items()}
-# What each class may already have cost, from 0 to 4. An attacker on the inside adds 2.
-_HARM = {
-    "scan": 1,
-    "other": 2,
-    "slow_dos": 2,
-    "web_attack": 2,
-    "bruteforce": 2,
-    "flood": 3,
-    "c2": 4,
-}
 _DETECTOR_FAULT = 9  # first, because it casts doubt on all the rest
-# Stands for "many": an entry for one host or port must not match it.
-_MANY_HOSTS, _MANY_PORTS = "100::", 0
 
 
 @dataclass
@@ -55,7 +37,7 @@ class Entry:
 
     @property
     def priority(self) -> str:
-        return HIGH if self.harm >= 4 else MEDIUM if self.harm >= 2 else LOW
+        return priority_of(self.harm)
 
     @property
     def kind(self) -> str:
@@ -68,7 +50,8 @@ class Entry:
     def allow_entry(self) -> str | None:
         """TOML that mutes this incident and little else. It holds no free text from the log."""
         last = self.latest
-        if last.note not in _ATTACKS:
+        family = BY_NOTE.get(last.note)
+        if family is None:
             return None
         lines = ["[[allow]]", f'note = "{last.note}"']
         if last.src:
@@ -77,11 +60,11 @@ class Entry:
             lines.append("src = [" + ", ".join(f'"{a}"' for a in self.attackers) + "]")
         else:
             lines[1] += "  # from any source"
-        # A scanner moves on from the target that its notice names, and a flood to other ports.
-        scanner = _ATTACKS[last.note] == "scan" and last.src
-        if last.dst and not scanner:
+        # An attack that is told by its source alone moves on to other targets and ports.
+        scope = family.evidence.scope
+        if last.dst and (scope.dst or scope.port or not last.src):
             lines.append(f'dst = "{last.dst}"')
-        if last.p is not None and not scanner and _ATTACKS[last.note] != "flood":
+        if last.p is not None and scope.port:
             lines.append(f"port = {last.p}")
         return "\n".join([*lines, f'reason = "expected (incident {self.id[:ID_SHOWN]})"'])
 
@@ -127,17 +110,10 @@ def review(
     entries = [_entry(key, [group[at] for at in sorted(group)]) for key, group in groups.items()]
     entries = [entry for entry in entries if entry.latest.ts >= since]
 
-    owners, rows = _example_rows(entries)
-    inside = Networks(local_nets or PRIVATE).contain(rows["src_hi"], rows["src_lo"])
-    notes = np.array([entry.latest.note for entry in entries], object)[owners]
-    heard = np.ones(len(rows), bool)
-    if allow:
-        for note in _ATTACKS:
-            heard[notes == note] = ~allow.mutes(note, rows[notes == note])
-    insiders = set(owners[inside].tolist())
-    for place, entry in enumerate(entries):
-        entry.harm = _harm(entry.latest.note, place in insiders)
-    shown = [entries[place] for place in np.unique(owners[heard]).tolist()]
+    home = Networks(local_nets or PRIVATE)
+    for entry in entries:
+        entry.harm = _harm(entry.latest.note, any(host in home for host in entry.attackers))
+    shown = [entry for entry in entries if not (allow and _is_covered(entry, allow))]
     return Review(sorted(shown, key=_rank), len(entries) - len(shown), foreign)
 
 
@@ -149,25 +125,21 @@ def _entry(key: tuple[object, ...], notices: list[Notice]) -> Entry:
     return Entry(name, notices, list(attackers))
 
 
-def _example_rows(entries: list[Entry]) -> tuple[np.ndarray, np.ndarray]:
-    """A flow for each attacker of each incident, and whose it is."""
-    cases = [(p, a, e.latest) for p, e in enumerate(entries) for a in e.attackers or [_MANY_HOSTS]]
-    owners = np.array([place for place, _, _ in cases], int)
-    hosts = {
-        "src": strings([attacker for _, attacker, _ in cases]),
-        "dst": strings([last.dst or _MANY_HOSTS for _, _, last in cases]),
-    }
-    rows = np.zeros(len(cases), ROW)
-    for side in hosts:
-        rows[f"{side}_hi"], rows[f"{side}_lo"] = Columns(hosts, owners).address(side)
-    rows["ts"] = [last.ts for _, _, last in cases]
-    rows["dst_port"] = [last.p or _MANY_PORTS for _, _, last in cases]
-    return owners, rows
+def _is_covered(entry: Entry, allow: AllowList) -> bool:
+    last = entry.latest
+    return last.note in BY_NOTE and allow.covers(
+        last.note,
+        ts=last.ts,
+        sources=entry.attackers or None,
+        targets=[last.dst] if last.dst else None,
+        port=last.p,
+        domain=last.domain,
+    )
 
 
 def _harm(note: str, insider: bool) -> int:
-    if note in _ATTACKS:
-        return _HARM[_ATTACKS[note]] + 2 * insider
+    if note in BY_NOTE:
+        return BY_NOTE[note].harm_by(insider)
     return _DETECTOR_FAULT if note.startswith("NIDS::") else 0
 
 

@@ -10,7 +10,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from nids_plugin.output.report.review import HIGH, ID_SHOWN, LOW, MEDIUM, Entry, Review
+from nids_plugin.families.family import HIGH, LOW, MEDIUM
+from nids_plugin.output.report.review import ID_SHOWN, Entry, Review
 
 _STYLES = {HIGH: "bold red", MEDIUM: "yellow", LOW: "dim"}
 

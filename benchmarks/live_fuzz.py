@@ -17,7 +17,7 @@ import numpy as np
 
 from nids_plugin.detector import Detector
 from nids_plugin.errors import NidsError
-from nids_plugin.live.messages import decode, encode
+from nids_plugin.live.messages import Ack, Batch, Hello, Tick, Welcome, decode, encode
 from nids_plugin.live.watch import Model
 from nids_plugin.notices import Notice, notice_fields, notice_from
 from nids_plugin.output.notice_log import as_record
@@ -32,21 +32,22 @@ VALUES = [
 
 
 def seeds() -> list[bytes]:
-    request = {"number": 1, "stored": 0, "place": "{}"}
     notice = Notice(1.5, "NIDS::Scan", "m", "s", "12", "10.0.0.5", None, 22, "tcp", 3, 0.5)
     measured = replace(builders.calm(2), measures={"a": np.ones(2), "b": np.ones(2)})
     return [
-        encode("hello", sensor="gw", origin="0", local_nets=["10.0.0.0/8"]),
-        *(encode("batch", f, **request) for f in (builders.calm(3), builders.scan(9), measured)),
-        encode("tick", idle=0.5, **request),
-        encode("welcome", place="{}", life="0"),
-        encode("ack", number=1, saved="", fault="", engine="e", notices=[notice_fields(notice)]),
+        encode(Hello("gw", "0", ("10.0.0.0/8",))),
+        *(encode(Batch(1, 0, "{}"), f) for f in (builders.calm(3), builders.scan(9), measured)),
+        encode(Tick(1, 0, "{}", 0.5)),
+        encode(Welcome("{}", "0")),
+        encode(Ack(1, "", "", "e", [notice])),
     ]
 
 
 def change_a_value(rng: random.Random, fields: Any) -> None:
     key = rng.choice(list(fields))
-    if key == "notices" and rng.random() < 0.9:
+    if isinstance(fields[key], dict) and rng.random() < 0.9:
+        change_a_value(rng, fields[key])
+    elif key == "notices" and rng.random() < 0.9:
         change_a_value(rng, fields[key][0])
     elif type(fields[key]) is int and rng.random() < 0.5:
         fields[key] += rng.randint(-4, 4)
@@ -80,14 +81,14 @@ def main(seconds: int, seed: int) -> None:
         if outcomes.total() % 1000 == 0:
             faulthandler.dump_traceback_later(120, exit=True)  # a hang
         try:
-            message = decode(damage(rng, rng.choice(frames)))
+            message, flows = decode(damage(rng, rng.choice(frames)))
         except NidsError:
             outcomes["refused"] += 1
             continue
         outcomes["accepted"] += 1
-        notices = message.fields.get("notices", [])
-        if message.flows is not None and not message.flows.measures and rng.random() < 0.1:
-            notices = [notice_from(notice_fields(n)) for n in detector.feed(message.flows)]
+        notices = message.notices if isinstance(message, Ack) else []
+        if flows is not None and not flows.measures and rng.random() < 0.1:
+            notices = [notice_from(notice_fields(n)) for n in detector.feed(flows)]
         for notice in notices:
             json.dumps([as_record(notice), as_alert(notice)])
     print(f"{outcomes.total():,} frames in {time.process_time():.0f} s of CPU: {dict(outcomes)}")

@@ -3,22 +3,28 @@
 from __future__ import annotations
 
 import re
+import stat
 from collections.abc import Iterable
 from pathlib import Path
 
 import zmq
 from zmq.auth import load_certificate
 
-from nids_plugin.errors import NidsError
+from nids_plugin.errors import NidsError, printable
 from nids_plugin.files import OWNER_ONLY, replacing
 
 DETECTOR = "detector"
+LONGEST_NAME = 64
+KEY_LENGTH = 40  # 32 bytes in Z85
 
 
 def checked_name(sensor: str) -> str:
     """A sensor's name is also a file's name and a metric's label."""
-    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}", sensor):
-        raise NidsError(f"a sensor's name is 1 to 64 letters, digits and .-_, not {sensor[:80]!r}")
+    if len(sensor) > LONGEST_NAME or not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]*", sensor):
+        raise NidsError(
+            f"a sensor's name is 1 to {LONGEST_NAME} letters, digits and .-_,"
+            f" not {printable(sensor, LONGEST_NAME)!r}"
+        )
     return sensor
 
 
@@ -27,20 +33,18 @@ def make_keys(folder: Path, sensors: Iterable[str]) -> list[Path]:
     names = [checked_name(sensor) for sensor in sensors]
     if DETECTOR in names:
         raise NidsError(f"a sensor cannot be called {DETECTOR}")
-    listed = folder / DETECTOR / "sensors"
-    made = []
-    for name in (DETECTOR, *names):
+    detector, made = folder / DETECTOR, []
+    if not (detector / "secret.key").exists():
+        _make_pair(detector)
+        made.append(detector)
+    (detector / "sensors").mkdir(exist_ok=True)
+    for name in names:
         # A sensor's folder may have been moved to its machine: being listed is what counts.
-        if not (
-            folder / DETECTOR / "secret.key" if name == DETECTOR else listed / f"{name}.key"
-        ).exists():
-            public, secret = zmq.curve_keypair()
-            (folder / name).mkdir(0o700, parents=True, exist_ok=True)
-            _write(folder / name / "secret.key", public, secret)
-            if name != DETECTOR:
-                _write(folder / name / "detector.key", own_keys(folder / DETECTOR)[0])
-                listed.mkdir(exist_ok=True)
-                _write(listed / f"{name}.key", public)
+        listing = detector / "sensors" / f"{name}.key"
+        if not listing.exists():
+            public = _make_pair(folder / name)
+            _write(folder / name / "detector.key", own_keys(detector)[0])
+            _write(listing, public)
             made.append(folder / name)
     return made
 
@@ -51,7 +55,7 @@ def own_keys(folder: Path) -> tuple[bytes, bytes]:
     public, secret = _read(path)
     if secret is None:
         raise NidsError(f"{path} holds no secret key")
-    if path.stat().st_mode & 0o007:
+    if path.stat().st_mode & stat.S_IRWXO:
         raise NidsError(f"anyone can read {path}: run chmod 600 on it")
     return public, secret
 
@@ -69,10 +73,19 @@ def allowed_sensors(folder: Path) -> dict[str, str]:
     return {_read(path)[0].decode(): checked_name(path.stem) for path in paths}
 
 
+def _make_pair(folder: Path) -> bytes:
+    """Put a new secret key into a new folder, and return its public key."""
+    public, secret = zmq.curve_keypair()
+    folder.mkdir(0o700, parents=True, exist_ok=True)
+    _write(folder / "secret.key", public, secret)
+    return public
+
+
 def _write(path: Path, public: bytes, secret: bytes = b"") -> None:
     with replacing(path, OWNER_ONLY) as out:  # ZeroMQ's certificate format
         out.write(b'curve\n    public-key = "%s"\n' % public)
-        out.write(b'    secret-key = "%s"\n' % secret if secret else b"")
+        if secret:
+            out.write(b'    secret-key = "%s"\n' % secret)
 
 
 def _read(path: Path) -> tuple[bytes, bytes | None]:
@@ -80,6 +93,6 @@ def _read(path: Path) -> tuple[bytes, bytes | None]:
         public, secret = load_certificate(path)
     except (OSError, ValueError) as error:
         raise NidsError(f"cannot read a key ({error}); `nids-plugin keys` makes them") from error
-    if len(public) != 40 or len(secret or public) != 40:
+    if len(public) != KEY_LENGTH or len(secret or public) != KEY_LENGTH:
         raise NidsError(f"{path} is not a CURVE key")
     return public, secret

@@ -11,7 +11,7 @@ import zmq
 
 from nids_plugin.errors import NidsError, printable
 from nids_plugin.live.keys import checked_name
-from nids_plugin.live.messages import Message, decode, encode
+from nids_plugin.live.messages import Hello, Message, Refused, Request, Restart, decode, encode
 from nids_plugin.live.transport import Listener
 from nids_plugin.live.watch import Model, Watch
 from nids_plugin.settings import Settings
@@ -19,6 +19,7 @@ from nids_plugin.state.folder import private_folder
 
 log = logging.getLogger(__name__)
 
+POLL_SECONDS = 0.05  # how long a signal or a due checkpoint may wait for its turn
 RETIRED_SECONDS = 60.0  # a reload frees the memory of a sensor that has been silent this long
 TAKEOVER_SECONDS = 10.0  # the silence after which another machine may use a sensor's name
 
@@ -37,7 +38,7 @@ class Server:
         engine, endpoint = self.model.engine.name, self._listener.endpoint
         log.info("detecting with model %s on %s, at %s", settings.model, engine, endpoint)
 
-    def step(self, wait: float = 0.05) -> None:
+    def step(self, wait: float = POLL_SECONDS) -> None:
         """Answer one message, if one comes within `wait` seconds."""
         socket = self._listener.socket
         if socket.poll(int(wait * 1000)):
@@ -46,8 +47,8 @@ class Server:
                 reply = self._answer(peer.bytes, frames)
             except NidsError as error:
                 self._listener.refuse(printable(error))
-                reply = encode("refused", cause=printable(error))
-            socket.send_multipart([peer, reply])
+                reply = Refused(printable(error))
+            socket.send_multipart([peer, encode(reply)])
         for watch in self.watches.values():
             watch.save(when_due=True)
 
@@ -83,20 +84,20 @@ class Server:
         for watch in self.watches.values():
             watch.save()
 
-    def _answer(self, peer: bytes, frames: list[zmq.Frame]) -> bytes:
+    def _answer(self, peer: bytes, frames: list[zmq.Frame]) -> Message:
         if len(frames) != 1:
             raise NidsError("not a message of nids-plugin")
         proven = self._listener.proven_name(frames[0])
-        message = decode(frames[0].bytes)
-        if message.kind == "hello":
-            return self._greet(peer, proven or checked_name(message.fields["sensor"]), message)
-        if "stored" not in message.fields:
-            raise NidsError(f"a shipper does not send {message.kind}")
+        message, flows = decode(frames[0].bytes)
+        if isinstance(message, Hello):
+            return self._greet(peer, proven or checked_name(message.sensor), message)
+        if not isinstance(message, Request):
+            raise NidsError(f"a shipper does not send {type(message).__name__}")
         watch = next((watch for watch in self.watches.values() if watch.peer == peer), None)
         if watch is None:
-            return encode("restart")
+            return Restart()
         try:
-            return watch.answer(message)
+            return watch.answer(message, flows)
         except Exception as error:
             # Its state may be half changed, so this sensor goes back to its checkpoint.
             del self.watches[watch.name]
@@ -104,19 +105,18 @@ class Server:
                 log.exception("the detector failed on a batch from %s", watch.name)
             raise NidsError(f"{watch.name}: {error}") from error
 
-    def _greet(self, peer: bytes, name: str, hello: Message) -> bytes:
-        origin = hello.fields["origin"]
+    def _greet(self, peer: bytes, name: str, hello: Hello) -> Message:
         try:
-            nets = [str(ipaddress.ip_network(net)) for net in hello.fields["local_nets"]]
+            nets = [str(ipaddress.ip_network(net)) for net in hello.local_nets]
         except ValueError as error:
             raise NidsError(f"{name}: {error}") from error
         if name not in self.watches:
             self.watches[name] = Watch(name, self._folder / f"{name}.npz", self.model, nets)
         watch = self.watches[name]
         if (
-            watch.origin not in ("", origin)
+            watch.origin not in ("", hello.origin)
             and time.monotonic() - watch.heard_at < TAKEOVER_SECONDS
         ):
             raise NidsError(f"another sensor is connected as {name}: give each its own name or key")
         log.info("sensor %s connected", name)
-        return watch.greet(peer, origin, nets)
+        return watch.greet(peer, hello.origin, nets)

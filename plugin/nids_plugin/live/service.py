@@ -22,7 +22,8 @@ from nids_plugin.state import folder
 
 log = logging.getLogger(__name__)
 
-DRAIN_SECONDS = 20.0
+DRAIN_SECONDS = 20.0  # well inside the unit's TimeoutStopSec, which must also cover a checkpoint
+SIGNAL_SECONDS = 0.2  # Python runs signal handlers only between waits
 FIXED = ("state_dir", "endpoint", "keys", "metrics", "sensor")  # a reload cannot change these
 
 
@@ -69,7 +70,7 @@ class Service:
                 loops = [
                     pool.submit(self._loop, *pair) for pair in zip(halves, reporters, strict=True)
                 ]
-                while wait(loops, timeout=0.2).not_done:  # Python runs signal handlers only here
+                while wait(loops, timeout=SIGNAL_SECONDS).not_done:
                     pass
             for loop in loops:
                 loop.result()
@@ -77,8 +78,10 @@ class Service:
     def _on_signal(self, number: int, _frame: object) -> None:
         if number == signal.SIGHUP:
             self._reloads += 1
+        elif self._stop_by == math.inf:
+            self._stop_by = time.monotonic() + DRAIN_SECONDS
         else:  # asked twice, end without draining
-            self._stop_by = time.monotonic() + DRAIN_SECONDS * (self._stop_by == math.inf)
+            self._stop_by = time.monotonic()
 
     def _read_settings(self) -> Settings:
         settings = self._load()
@@ -86,9 +89,9 @@ class Service:
             settings = replace(settings, model="flow")
         if "serve" not in self._names and len(settings.allow):
             log.warning("the allow-list has no effect here: put it in the settings of `serve`")
-        return (
-            replace(settings, endpoint=transport.IN_PROCESS) if len(self._names) > 1 else settings
-        )
+        if len(self._names) > 1:
+            settings = replace(settings, endpoint=transport.IN_PROCESS)
+        return settings
 
     def _open(self, name: str, context: zmq.Context) -> Half:
         if name == "serve":  # imported here, so that a sensor does not load the engines

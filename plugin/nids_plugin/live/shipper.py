@@ -17,8 +17,19 @@ from nids_plugin.errors import NidsError, printable
 from nids_plugin.flows import Flows
 from nids_plugin.live import transport
 from nids_plugin.live.follower import Follower
-from nids_plugin.live.keys import checked_name
-from nids_plugin.live.messages import Message, decode, encode
+from nids_plugin.live.keys import LONGEST_NAME, checked_name
+from nids_plugin.live.messages import (
+    Ack,
+    Batch,
+    Hello,
+    Message,
+    Ping,
+    Refused,
+    Tick,
+    Welcome,
+    decode,
+    encode,
+)
 from nids_plugin.notices import Notice
 from nids_plugin.output.to_eve import ToEve
 from nids_plugin.output.to_zeek import ToZeek
@@ -33,6 +44,8 @@ WINDOW = 3  # unanswered messages. With that many out, the log waits on disk.
 # In seconds.
 POLL = 0.02
 TICK = 0.5
+PING = 1.0
+DELIVERY = 0.25
 RETRY = 3.0
 SILENCE = 5.0  # without a reply, before it counts as a fault
 RECONNECT = 30.0  # ZeroMQ does not try again by itself once a key has been refused
@@ -103,8 +116,11 @@ class Shipper:
 
     def status(self) -> dict[str, Any]:
         now = time.monotonic()
-        silent = f"no answer from the detector at {self._endpoint}: is it running, with our key?"
         faults = [self.fault, self._log_fault(), self._delivery_fault, self._detector_fault]
+        if now - self._heard_at > SILENCE:
+            faults.append(
+                f"no answer from the detector at {self._endpoint}: is it running, with our key?"
+            )
         sensor = {
             "follow": [_described(path) for path in self.settings.follow],
             "flows": self._flows,
@@ -116,7 +132,7 @@ class Shipper:
             "undelivered": self._outbox.newest - self._outbox.delivered,
             "undelivered_seconds": round(now - self._delivered_at, 1),
             "deliver_to": self._sink.name,
-            "fault": next(filter(None, faults), silent * (now - self._heard_at > SILENCE)),
+            "fault": next(filter(None, faults), ""),
         }
         return {"engine": self._engine, "sensors": {self._sensor: sensor}}
 
@@ -138,23 +154,25 @@ class Shipper:
         if eve in settings.follow:
             raise NidsError(f"Suricata writes {eve}: give --eve a file of its own")
         self._endpoint = transport.endpoint_of(settings)
-        self._sensor = checked_name(settings.sensor or socket.gethostname()[:64])
+        self._sensor = checked_name(settings.sensor or socket.gethostname()[:LONGEST_NAME])
         self._sink = ToEve(eve) if eve else ToZeek(settings.state_dir)
         self.settings, self.follower = settings, Follower(settings.follow, settings.archive)
 
     def _log_fault(self, patience: float = NO_LOG) -> str:
         logs, idle = self.settings.follow, time.monotonic() - self._flow_at
         absent = self.follower.caught_up and idle >= patience and not any(map(os.path.exists, logs))
-        return self.follower.fault or f"there is no {logs[0]}" * absent
+        if absent and not self.follower.fault:
+            return f"there is no {logs[0]}"
+        return self.follower.fault
 
     def _connect(self) -> None:
         self._socket = transport.connect(self._context, self.settings)
-        self._life = ""  # set once the server has welcomed us
+        self._run_id = ""  # set once the server has welcomed us
         self._sent = self._answered = self._stored = self._last_tick = 0
         self._sent_at = self._connected_at = time.monotonic()
         self._rows_in: dict[int, int] = {}
         origin, nets = self._outbox.fact("origin"), self.settings.local_nets
-        self._socket.send(encode("hello", sensor=self._sensor, origin=origin, local_nets=nets))
+        self._socket.send(encode(Hello(self._sensor, origin, nets)))
 
     def _disconnect(self, pause: float) -> None:
         if self._socket is not None:
@@ -166,17 +184,17 @@ class Shipper:
         now = time.monotonic()
         if not link.poll(0, zmq.POLLOUT):
             return False
-        if not self._life or self._sent - self._answered >= WINDOW or self._last_tick:
-            if now - self._sent_at > 1:  # a server that has restarted answers this with "restart"
-                self._request(link, "ping")
+        if not self._run_id or self._sent - self._answered >= WINDOW or self._last_tick:
+            if now - self._sent_at > PING:  # a server that has restarted answers with Restart
+                self._request(link, Ping(*self._counters()))
             return False
         out_of_time = self._stop_reading_at is not None and now > self._stop_reading_at
         flows = None if out_of_time else self.follower.read()
         if self.follower.gaps:
-            self._store(self.follower.gaps, life="")
+            self._store(self.follower.gaps, run_id="")
             self.follower.gaps.clear()
         if flows is not None:
-            self._request(link, "batch", flows)
+            self._request(link, Batch(*self._counters(), self.follower.place), flows)
             self._flow_at, self._rows_in[self._sent] = now, len(flows)
             return True
         if self.follower.caught_up:
@@ -186,55 +204,57 @@ class Shipper:
         if self._once and (fault := self._log_fault(patience=0)):
             raise NidsError(fault)
         if out_of_time or (stopping and self.follower.caught_up):
-            self._request(link, "tick", idle=idle + DRAINED_IDLE)
+            self._request(link, Tick(*self._counters(), self.follower.place, idle + DRAINED_IDLE))
             self._last_tick = self._sent
+        elif now - self._sent_at > TICK and self.follower.caught_up:
+            self._request(link, Tick(*self._counters(), self.follower.place, idle))
         elif now - self._sent_at > TICK:
-            self._request(link, "tick" if self.follower.caught_up else "ping", idle=idle)
+            self._request(link, Ping(*self._counters()))
         return not self.follower.resting
 
-    def _request(
-        self, link: zmq.Socket, kind: str, flows: Flows | None = None, **more: Any
-    ) -> None:
+    def _counters(self) -> tuple[int, int]:
+        """The `number` and `stored` of the next request."""
+        return self._sent + 1, self._stored
+
+    def _request(self, link: zmq.Socket, request: Message, flows: Flows | None = None) -> None:
         self._sent, self._sent_at = self._sent + 1, time.monotonic()
-        if kind != "ping":
-            more["place"] = self.follower.place
-        link.send(encode(kind, flows, number=self._sent, stored=self._stored, **more), copy=False)
+        link.send(encode(request, flows), copy=False)
 
     def _receive(self, link: zmq.Socket, wait: bool) -> None:
-        if link.poll(int(POLL * 1000) * wait):
-            self._handle(decode(link.recv()))
+        if link.poll(int(POLL * 1000) if wait else 0):
+            reply, _ = decode(link.recv())
+            self._handle(reply)
         elif time.monotonic() - max(self._heard_at, self._connected_at) > RECONNECT:
             self._disconnect(0)
 
     def _handle(self, reply: Message) -> None:
-        fields = reply.fields
-        if reply.kind == "refused":
-            raise NidsError(f"the detector refused: {fields['cause']}")
+        if isinstance(reply, Refused):
+            raise NidsError(f"the detector refused: {reply.cause}")
         self._heard_at = time.monotonic()
-        if reply.kind == "welcome":
-            self.follower.seek(fields["place"] or self._outbox.fact("place"))
-            self._life = fields["life"]
-        elif reply.kind == "ack" and fields["number"] == self._answered + 1:
-            self._store(fields["notices"], self._life)
-            self._stored += len(fields["notices"])
-            self._outbox.keep("place", fields["saved"] or self._outbox.fact("place"))
+        if isinstance(reply, Welcome):
+            self.follower.seek(reply.place or self._outbox.fact("place"))
+            self._run_id = reply.run_id
+        elif isinstance(reply, Ack) and reply.number == self._answered + 1:
+            self._store(reply.notices, self._run_id)
+            self._stored += len(reply.notices)
+            self._outbox.keep("place", reply.saved or self._outbox.fact("place"))
             self._answered += 1
             self._flows += self._rows_in.pop(self._answered, 0)
-            self._engine, self._detector_fault = fields["engine"], fields["fault"]
+            self._engine, self._detector_fault = reply.engine, reply.fault
             self.fault = ""
             if 0 < self._last_tick <= self._answered:
-                self.drained = not fields["notices"]
+                self.drained = not reply.notices
         else:
             self._disconnect(0)
 
-    def _store(self, notices: Sequence[Notice], life: str) -> None:
-        for notice in self._outbox.store(notices, life):
+    def _store(self, notices: Sequence[Notice], run_id: str) -> None:
+        for notice in self._outbox.store(notices, run_id):
             log.info("%s %s", notice.note, printable(notice.msg))
             self._deliver_at = 0.0
 
     def _deliver(self) -> None:
         now = time.monotonic()
-        self._deliver_at = now + 0.25
+        self._deliver_at = now + DELIVERY
         try:
             before = self._outbox.delivered
             if self._outbox.newest > before:

@@ -14,10 +14,13 @@ from nids_plugin.errors import NidsError, printable
 from nids_plugin.files import replacing
 
 # In seconds.
-EVERY = 10.0  # and more often just after a start, when someone is watching
+FIRST_PAUSE, LONGEST_PAUSE = 0.25, 10.0  # just after a start, someone is watching
 STALE = 60.0
 MOST_LAG = 60.0
 MOST_UNDELIVERED = 60.0
+
+PAUSE_GROWTH = 0.05  # seconds of pause between reports for each second of running
+RATE_REPORTS = 3  # a rate is taken over this many reports
 
 
 class Reporter:
@@ -27,7 +30,7 @@ class Reporter:
         self.latest: dict[str, Any] = {}
         self.due_at = self._started_at = time.monotonic()
         self._path = state_dir / f"status-{half}.json"
-        self._counts: deque[tuple[float, dict[str, int]]] = deque(maxlen=3)
+        self._counts: deque[tuple[float, dict[str, int]]] = deque(maxlen=RATE_REPORTS)
 
     def publish(self, status: dict[str, Any], *, running: bool = True) -> None:
         now = time.monotonic()
@@ -39,7 +42,9 @@ class Reporter:
             sensor["flows_per_second"] = round(added / (now - then or 1), 1)
         times = {"time": time.time(), "started": time.time() - (now - self._started_at)}
         self.latest = {**status, **times, "pid": os.getpid(), "running": running}
-        self.due_at = now + min(0.25 + (now - self._started_at) / 20, EVERY)
+        self.due_at = now + min(
+            FIRST_PAUSE + PAUSE_GROWTH * (now - self._started_at), LONGEST_PAUSE
+        )
         text = json.dumps(self.latest).encode()
         try:
             with replacing(self._path, 0o640, durable=False) as out:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import os
+import re
 import time
 
 import zmq
@@ -18,6 +19,7 @@ from nids_plugin.state.folder import private_folder
 log = logging.getLogger(__name__)
 
 IN_PROCESS = "inproc://detector"
+WARNING_SECONDS = 10.0  # the least time between two warnings about refused peers
 QUEUED = 8  # messages that ZeroMQ holds for a peer; past that, the sender waits
 
 
@@ -28,7 +30,7 @@ def endpoint_of(settings: Settings) -> str:
         if not settings.keys:
             raise NidsError("a TCP endpoint needs --keys; `nids-plugin keys` makes them")
     # An abstract socket (ipc://@name) has no permissions, so anyone could use it.
-    elif endpoint != IN_PROCESS and (not endpoint.startswith("ipc://") or endpoint[6:7] == "@"):
+    elif endpoint != IN_PROCESS and not re.match("ipc://[^@]", endpoint):
         raise NidsError(f"an endpoint is ipc://PATH or tcp://HOST:PORT, not {endpoint}")
     return endpoint
 
@@ -110,7 +112,7 @@ class Listener:
         """Count a refusal. A stranger must not be able to fill the journal."""
         self.refused += 1
         if time.monotonic() >= self._warned_at:
-            self._warned_at = time.monotonic() + 10
+            self._warned_at = time.monotonic() + WARNING_SECONDS
             log.warning("refused a peer (%d so far): %s", self.refused, cause)
 
     def close(self) -> None:

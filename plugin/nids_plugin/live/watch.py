@@ -11,11 +11,12 @@ from typing import Any, NamedTuple
 
 from nids_plugin.detector import Detector
 from nids_plugin.errors import NidsError, printable
-from nids_plugin.live.messages import Message, encode
+from nids_plugin.flows import Flows
+from nids_plugin.live.messages import Ack, Batch, Request, Restart, Tick, Welcome
 from nids_plugin.model.bundle import Bundle, load_bundle
 from nids_plugin.model.engines.base import Engine
 from nids_plugin.model.engines.choice import open_engine
-from nids_plugin.notices import Notice, notice_fields
+from nids_plugin.notices import Notice
 from nids_plugin.settings import Settings
 from nids_plugin.state import checkpoint
 
@@ -47,7 +48,7 @@ class Watch:
         self.peer, self.origin = b"", ""
         self.heard_at = 0.0
         self.fault = ""
-        self._life = secrets.token_hex(8)
+        self._run_id = secrets.token_hex(8)
         self._own_nets = tuple(local_nets)
         self._place = self._saved = ""
         self._unconfirmed: list[Notice] = []
@@ -58,40 +59,26 @@ class Watch:
         if path.exists():
             self._restore()
 
-    def greet(self, peer: bytes, origin: str, local_nets: Sequence[str]) -> bytes:
+    def greet(self, peer: bytes, origin: str, local_nets: Sequence[str]) -> Welcome:
         """Start a new connection: say where to read from, and send unconfirmed notices again."""
         self.use(self.model, tuple(local_nets))
         self.peer, self.origin, self.heard_at = peer, origin, time.monotonic()
         self._number = self._sent = self._stored = 0
-        return encode("welcome", place=self._place, life=self._life)
+        return Welcome(self._place, self._run_id)
 
-    def answer(self, message: Message) -> bytes:
+    def answer(self, request: Request, flows: Flows | None) -> Ack | Restart:
         """Act on a batch, a tick or a ping."""
-        fields = message.fields
-        if fields["number"] != self._number + 1 or not (
-            self._stored <= fields["stored"] <= self._sent
-        ):
+        if request.number != self._number + 1 or not self._stored <= request.stored <= self._sent:
             self.peer = b""
-            return encode("restart")
-        self._number, self.heard_at = fields["number"], time.monotonic()
-        del self._unconfirmed[: fields["stored"] - self._stored]
-        self._stored = fields["stored"]
-        notices = []
-        if message.flows is not None:
-            notices = self.detector.feed(message.flows)
-            self._unsaved += len(message.flows)
-            if self._unsaved > CHECKPOINT_FLOWS:
-                self._save_at = 0.0
-        elif message.kind == "tick":
-            notices = self.detector.tick(float(fields["idle"]))
-        place = fields.get("place", self._place)
-        self._changed |= bool(notices) or place != self._place
-        self._place = place
-        self._unconfirmed += notices
+            return Restart()
+        self._number, self.heard_at = request.number, time.monotonic()
+        del self._unconfirmed[: request.stored - self._stored]
+        self._stored = request.stored
+        if isinstance(request, Batch | Tick):
+            self._detect(request, flows)
         new = self._unconfirmed[self._sent - self._stored :][:NOTICES_PER_REPLY]
         self._sent += len(new)
-        reply = {"saved": self._saved, "fault": self.fault, "engine": self.model.engine.name}
-        return encode("ack", number=self._number, notices=list(map(notice_fields, new)), **reply)
+        return Ack(self._number, self._saved, self.fault, self.model.engine.name, new)
 
     def use(self, model: Model, own_nets: tuple[str, ...] | None = None) -> None:
         """Go on with another model or other settings, keeping host context and open incidents."""
@@ -125,6 +112,20 @@ class Watch:
         counts = {name: int(count) for name, count in self.detector.counts.items()}
         silent = time.monotonic() - self.heard_at
         return {**counts, "silent_seconds": round(silent, 1), "fault": self.fault}
+
+    def _detect(self, request: Batch | Tick, flows: Flows | None) -> None:
+        notices = []
+        if isinstance(request, Tick):
+            notices = self.detector.tick(request.idle)
+        elif flows is not None:
+            notices = self.detector.feed(flows)
+            self._unsaved += len(flows)
+        if self._unsaved > CHECKPOINT_FLOWS:
+            self._save_at = 0.0
+        if notices or request.place != self._place:
+            self._changed = True
+        self._place = request.place
+        self._unconfirmed += notices
 
     def _local_nets(self) -> tuple[str, ...]:
         return self._own_nets or self.model.settings.local_nets

@@ -53,8 +53,8 @@ class Outbox:
                 db.execute("replace into facts values (?, ?)", (name, value))
             self._facts[name] = value
 
-    def store(self, notices: Iterable[Notice], life: str = "") -> list[Notice]:
-        """Keep and return the new ones. `life` names the run of the detector that raised them."""
+    def store(self, notices: Iterable[Notice], run_id: str = "") -> list[Notice]:
+        """Keep and return the new ones. `run_id` names the run of the detector that raised them."""
         new: list[Notice] = []
         with self._transaction() as db:
             for notice in notices:
@@ -65,12 +65,12 @@ class Outbox:
                 known = db.execute(
                     "select 1 from notices where identity = ?"
                     " or (subject = ? and life != ? and ts between ? and ?)",
-                    (identity, subject, life, notice.ts - NEAR_SECONDS, notice.ts + NEAR_SECONDS),
+                    (identity, subject, run_id, notice.ts - NEAR_SECONDS, notice.ts + NEAR_SECONDS),
                 ).fetchone()
                 if not known:
                     new.append(notice)
                     fields = json.dumps(notice_fields(notice))
-                    row = (self.newest + len(new), identity, subject, notice.ts, life, fields)
+                    row = (self.newest + len(new), identity, subject, notice.ts, run_id, fields)
                     db.execute("insert into notices values (?, ?, ?, ?, ?, ?)", row)
         self.newest += len(new)
         return new

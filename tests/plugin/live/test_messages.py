@@ -7,32 +7,41 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nids_plugin.errors import NidsError
-from nids_plugin.live.messages import MAX_BYTES, decode, encode
-from nids_plugin.notices import Notice, notice_fields
+from nids_plugin.live.messages import (
+    MAX_BYTES,
+    VERSION,
+    Ack,
+    Batch,
+    Ping,
+    Restart,
+    Tick,
+    decode,
+    encode,
+)
+from nids_plugin.notices import Notice
 from testkit.builders import calm
 
 NOTICE = Notice(1.5, "NIDS::Scan", "probed", src="10.0.0.5", p=22, uids=("C1", "C2"), incident="a")
 
 
 def batch(flows):
-    return encode("batch", flows, number=1, stored=0, place="{}")
+    return encode(Batch(1, 0, "{}"), flows)
 
 
 def ack(*notices):
-    fields = [notice_fields(notice) for notice in notices]
-    return encode("ack", number=1, saved="", fault="", engine="onnx", notices=fields)
+    return encode(Ack(1, "", "", "onnx", list(notices)))
 
 
 def test_part_of_a_batch_arrives_unchanged():
     flows = replace(calm(50), measures={"Flow IAT Mean": np.arange(50.0)})[7:31]
-    arrived = decode(batch(flows)).flows
+    _, arrived = decode(batch(flows))
     assert (arrived.rows == flows.rows).all()
     assert arrived.uid == flows.uid
     assert arrived.measures["Flow IAT Mean"].tolist() == list(range(7, 31))
 
 
 def test_a_notice_arrives_unchanged():
-    assert decode(ack(NOTICE)).fields["notices"] == [NOTICE]
+    assert decode(ack(NOTICE))[0].notices == [NOTICE]
 
 
 @pytest.mark.parametrize(("column", "value"), [("state", 200), ("src_local", 9), ("ts", np.nan)])
@@ -48,13 +57,14 @@ def test_values_that_no_reader_gives_are_refused(column, value):
     [
         (b"", "not a message"),
         (b"GET / HTTP/1.1\r\n\r\n", "not a message"),
-        (struct.pack("<4sII", b"NIDS", 2, 2) + b"{}", "version 2"),
-        (struct.pack("<4sII", b"NIDS", 1, 10**5) + b"[" * 10**5, "damaged"),
-        (encode("tick", number=1, stored=0, place="", idle=float("inf")), "idle"),
-        (encode("ping", number=True, stored=0), "number"),
-        (ack(replace(NOTICE, p=70000)), "port"),
-        (ack(replace(NOTICE, ts=1e300)), "time"),
-        (ack(replace(NOTICE, note="\ud800")), "surrogates"),
+        (struct.pack("<4sII", b"NIDS", 1, 2) + b"{}", "version 1"),
+        (struct.pack("<4sII", b"NIDS", VERSION, 10**5) + b'{"x":' + b"[" * 10**5, "damaged"),
+        (encode(Tick(1, 0, "", -1.0)), "idle"),
+        (encode(Ping(True, 0)), "number"),
+        (ack(replace(NOTICE, p=70000)), r"\.p`"),
+        (ack(replace(NOTICE, ts=1e300)), r"\.ts`"),
+        (ack(NOTICE).replace(b"probed", rb"\ud800"), "damaged"),
+        (encode(Batch(1, 0, "{}")), "without flows"),
         (batch(calm(6))[:-1], "size"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -67,12 +77,12 @@ def test_junk_is_refused_with_its_cause(frame, cause):
 def test_a_garbled_amount_does_not_stop_its_batch():
     flows = calm(6)
     flows.rows["dst_bytes"][3] = -1
-    assert decode(batch(flows)).flows.rows["dst_bytes"][3] == 0
+    assert decode(batch(flows))[1].rows["dst_bytes"][3] == 0
 
 
 def test_an_oversized_frame_is_refused():
     with pytest.raises(NidsError):
-        decode(encode("restart") + bytes(MAX_BYTES))
+        decode(encode(Restart()) + bytes(MAX_BYTES))
 
 
 FRAMES = (batch(calm(3)), ack(NOTICE))
@@ -82,7 +92,7 @@ FRAMES = (batch(calm(3)), ack(NOTICE))
 @given(st.sampled_from(FRAMES), st.integers(0, 500), st.binary(min_size=1, max_size=4))
 def test_a_damaged_frame_is_refused_or_usable(frame, at, damage):
     try:
-        message = decode(frame[:at] + damage + frame[at + len(damage) :])
+        _, flows = decode(frame[:at] + damage + frame[at + len(damage) :])
     except NidsError:
         return
-    assert message.flows is None or len(message.flows.uid.to_pylist()) == len(message.flows)
+    assert flows is None or len(flows.uid.to_pylist()) == len(flows)

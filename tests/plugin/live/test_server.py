@@ -12,7 +12,7 @@ from nids_plugin.detector.allowlist import AllowList
 from nids_plugin.errors import NidsError
 from nids_plugin.live import follower, shipper, transport
 from nids_plugin.live.keys import make_keys
-from nids_plugin.live.messages import MAX_BYTES, decode, encode
+from nids_plugin.live.messages import MAX_BYTES, Hello, Refused, decode, encode
 from nids_plugin.live.server import Server
 from nids_plugin.live.shipper import Shipper
 from nids_plugin.settings import load_settings
@@ -97,7 +97,7 @@ def test_each_sensor_gets_its_own_notices_when_traffic_stops(bench):
 def test_strangers_junk_and_oversized_messages_are_refused_while_a_sensor_carries_on(bench):
     server, north = bench.serve(), bench.ship("north")
     make_keys(bench.folder / "keys", ["stranger"])  # made after the server read its list
-    hello = encode("hello", sensor="south", origin="x", local_nets=[])
+    hello = encode(Hello("south", "x", ()))
     stranger, junk, large = bench.peer("stranger"), bench.peer("south"), bench.peer("south")
     keyless = bench.stack.enter_context(bench.context.socket(zmq.DEALER))
     keyless.linger = 0
@@ -107,7 +107,7 @@ def test_strangers_junk_and_oversized_messages_are_refused_while_a_sensor_carrie
         peer.send(frame)
     large.send(hello + bytes(MAX_BYTES))
     bench.until(lambda: junk.poll(0) and hung_up.poll(0) and server.status()["refused"] >= 2)
-    assert decode(junk.recv()).kind == "refused"
+    assert isinstance(decode(junk.recv())[0], Refused)
     bench.write("north", builders.scan())
     bench.drain(north)
     assert bench.attackers("north") == ["10.0.0.5"]

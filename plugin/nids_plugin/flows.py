@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import ipaddress
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
+
+from nids_plugin import arrays
+from nids_plugin.events import Events
 
 ICMP, TCP, UDP, ICMP6 = 1, 6, 17, 58
 
@@ -16,6 +19,17 @@ CONN_STATES = (
     "OTH", "S0", "S1", "S2", "S3", "SF", "REJ", "RSTO", "RSTR", "RSTOS0", "RSTRH", "SH", "SHR",
 )  # fmt: skip
 STATE = {name: code for code, name in enumerate(CONN_STATES)}
+
+# The protocol that the sensor itself recognised in a flow, whatever its port, by Zeek's name for
+# it (but tls for ssl). Saved state and models hold the codes, so new services go at the end.
+SERVICES = (
+    "", "other", "ssh", "http", "tls", "dns", "ftp", "ftp_data", "smb", "rdp", "smtp", "kerberos",
+    "dce_rpc", "ntp", "quic", "mysql", "postgresql", "redis", "ldap", "dhcp", "snmp", "syslog",
+    "sip", "irc", "imap", "pop3", "telnet", "vnc", "socks", "mqtt", "modbus", "dnp3", "nfs",
+    "tftp", "radius", "xmpp", "dtls", "ike", "bittorrent",
+)  # fmt: skip
+SERVICE = {name: code for code, name in enumerate(SERVICES)}
+NO_SERVICE, OTHER_SERVICE = SERVICE[""], SERVICE["other"]
 
 # Whether an address is on the site's own network, as far as the log says.
 UNSTATED, REMOTE, LOCAL = 0, 1, 2
@@ -43,6 +57,11 @@ ROW = np.dtype(
         ("src_local", "u1"),  # UNSTATED, REMOTE or LOCAL
         ("dst_local", "u1"),
         ("bad_checksum", "u1"),  # 1 if the sensor dropped packets of this flow for their checksum
+        ("service", "u1"),  # index into SERVICES
+        ("vlan", "u2"),  # the innermost tag; 0 for none
+        # A connection that lasts can have several rows, each with its totals so far.
+        ("open", "u1"),  # 1 if it had not ended when this row was written
+        ("update", "u1"),  # 1 if the stream has had a row of it before: this is no new flow
     ],
     align=True,
 )
@@ -50,7 +69,10 @@ ROW = np.dtype(
 
 @dataclass(frozen=True)
 class Flows:
-    """A batch of flows, in the order that the sensor wrote them."""
+    """A batch of flows, in the order that the sensor wrote them, and the events among them.
+
+    Its length counts the flows alone, so a batch of length 0 may still hold events.
+    """
 
     rows: np.ndarray  # of ROW
     uid: pa.Array  # strings, never null
@@ -58,14 +80,49 @@ class Flows:
     measures: dict[str, np.ndarray] = field(default_factory=dict)
     # Only where the trainer asks for it: lower-case strings, never null.
     label: pa.Array | None = None
+    # In the stream's order: an event at position p comes just before flow p. None if there is none.
+    events: Events | None = None
+
+    @staticmethod
+    def of_events(events: Events) -> Flows:
+        """A batch with no flows."""
+        return Flows(np.zeros(0, ROW), arrays.blanks(0), events=events.placed(0))
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def __getitem__(self, part: slice) -> Flows:
+        """Some flows, each with the events before it. The last one also has those after it."""
         measures = {name: column[part] for name, column in self.measures.items()}
         label = None if self.label is None else self.label[part]
-        return Flows(self.rows[part], self.uid[part], measures, label)
+        return Flows(self.rows[part], self.uid[part], measures, label, self._events_of(part))
+
+    def _events_of(self, part: slice) -> Events | None:
+        if self.events is None:
+            return None
+        places = max(len(self), 1)  # with no flows, the events go where the first flow would
+        start, stop, _ = part.indices(places)
+        position = self.events.rows["position"]
+        first, end = np.searchsorted(position, np.array([start, stop], position.dtype))
+        if stop == places:
+            end = len(position)
+        if start >= stop or first == end:
+            return None
+        return self.events[first:end].placed(position[first:end] - start)
+
+    def take(self, index: np.ndarray) -> Flows:
+        """The flows at the given places, without the events."""
+        measures = {name: column[index] for name, column in self.measures.items()}
+        label = None if self.label is None else arrays.take(self.label, index)
+        return Flows(self.rows.take(index), arrays.take(self.uid, index), measures, label)
+
+    def with_events(self, events: Events) -> Flows:
+        """These flows with these events, each before the first flow that ended at or after it."""
+        if not len(events):
+            return replace(self, events=None)
+        events = events.take(np.argsort(events.rows["ts"], kind="stable"))
+        ended = np.maximum.accumulate(self.rows["ts"] + self.rows["duration"])
+        return replace(self, events=events.placed(np.searchsorted(ended, events.rows["ts"])))
 
     @property
     def profile(self) -> str:
@@ -73,13 +130,20 @@ class Flows:
 
     @staticmethod
     def concat(batches: Sequence[Flows]) -> Flows:
-        """Join one or more batches that have the same columns."""
+        """Join one or more batches. Those that have flows must have the same columns."""
+        events, before = [], 0
+        for batch in batches:
+            if batch.events is not None:
+                events.append(batch.events.placed(batch.events.rows["position"] + before))
+            before += len(batch)
+        batches = [batch for batch in batches if len(batch)] or batches[:1]
         first = batches[0]
         return Flows(
-            np.concatenate([batch.rows for batch in batches], dtype=ROW),
+            arrays.join_records([batch.rows for batch in batches]),
             pa.concat_arrays([batch.uid for batch in batches]),
             {name: np.concatenate([b.measures[name] for b in batches]) for name in first.measures},
             None if first.label is None else pa.concat_arrays([b.label for b in batches]),
+            Events.concat(events) if events else None,
         )
 
 

@@ -7,12 +7,14 @@ from collections.abc import Callable, Iterator
 import numpy as np
 import pyarrow as pa
 
+from nids_plugin import arrays
 from nids_plugin.flows import Flows
-from nids_plugin.readers import arrays, spellings
+from nids_plugin.readers import spellings
 from nids_plugin.readers.addresses import parse_addresses
 
 LAST_TIME = 7_258_118_400  # the year 2200
 LARGEST_COUNT = 2.0**64
+LAST_VLAN = 4095
 
 
 def plain_name(name: str) -> str:
@@ -24,7 +26,7 @@ class Columns:
     """Arrow arrays under their plain names. A column that is absent reads as unset."""
 
     def __init__(self, found: dict[str, pa.Array], lines: np.ndarray) -> None:
-        self.found = found
+        self.found = {name: arrays.joined(array) for name, array in found.items()}
         self.lines = lines  # each row's line in the file
         self._bad = np.zeros(len(lines), bool)
         self._faults: list[tuple[str, str, np.ndarray]] = []
@@ -53,15 +55,7 @@ class Columns:
 
     def good(self, flows: Flows) -> Flows:
         """The flows made from these columns, less the bad rows."""
-        if not self._faults:
-            return flows
-        index = np.flatnonzero(~self._bad)
-        return Flows(
-            flows.rows[index],
-            arrays.take(flows.uid, index),
-            {name: column[index] for name, column in flows.measures.items()},
-            None if flows.label is None else arrays.take(flows.label, index),
-        )
+        return flows.take(np.flatnonzero(~self._bad)) if self._faults else flows
 
     def text(self, name: str) -> pa.Array:
         """Strings, empty where unset."""

@@ -9,9 +9,9 @@ from contextlib import contextmanager, suppress
 import numpy as np
 import pyarrow as pa
 
+from nids_plugin import arrays
 from nids_plugin.errors import NidsError
 from nids_plugin.flows import Flows
-from nids_plugin.readers import arrays
 from nids_plugin.readers.columns import Columns
 from nids_plugin.readers.delimited import Delimited
 from nids_plugin.readers.header import NAMES, is_comment, line_text, names_columns, note_directive

@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
+import re
+
 import numpy as np
 import pyarrow as pa
 
 from nids_plugin.flows import ICMP, ICMP6, ROW, STATE, TCP, UDP, Flows
-from nids_plugin.readers import arrays
-from nids_plugin.readers.columns import Columns
+from nids_plugin.readers.columns import LAST_VLAN, Columns
+from nids_plugin.readers.services import service_code
 from nids_plugin.readers.zeek import protocol
 
 _COUNTS = ("pkts_toserver", "bytes_toserver", "pkts_toclient", "bytes_toclient")
 SCHEMA = pa.schema(
     {
-        **dict.fromkeys(("event_type", "src_ip", "dest_ip", "proto"), pa.string()),
+        **dict.fromkeys(("event_type", "src_ip", "dest_ip", "proto", "app_proto"), pa.string()),
         **dict.fromkeys(("src_port", "dest_port", "icmp_type", "icmp_code"), pa.float64()),
         "flow_id": pa.uint64(),
-        "vlan": pa.list_(pa.float64()),
+        "vlan": pa.list_(pa.int64()),
         "flow": pa.struct(
             dict.fromkeys(_COUNTS, pa.float64())
             | dict.fromkeys(("start", "end", "state"), pa.string())
@@ -54,6 +56,8 @@ def to_flows(columns: Columns) -> Flows:
         padded = tcp & (size == 46 * packets) & (sent & PSH == 0)
         rows[f"{side}_bytes"] = np.where(padded, np.where(sent & SYN, 44, 40) * packets, size)
     _set_icmp_ports(rows, columns)
+    rows["service"] = columns.coded("app_proto", service_code)
+    rows["vlan"] = vlan(columns)
 
     # Suricata counts an ICMP "port unreachable" as an answer, but leaves the flow new.
     unreachable = udp & columns.coded("flow_state", lambda state: state == "new")
@@ -67,10 +71,17 @@ def to_flows(columns: Columns) -> Flows:
     return columns.good(Flows(rows, columns.text("flow_id")))
 
 
+def vlan(columns: Columns) -> np.ndarray:
+    """The innermost tag."""
+    return columns.coded("vlan", _last_tag)
+
+
+def _last_tag(tags: str) -> int:
+    numbers = re.findall(r"\d{1,4}", tags)
+    return min(int(numbers[-1]), LAST_VLAN) if numbers else 0
+
+
 def _vlan_tags(columns: Columns) -> np.ndarray:
-    tags = columns.found.get("vlan")
-    if tags is not None and pa.types.is_list(tags.type):
-        return arrays.values(tags.value_lengths(), np.int32, 0)
     return columns.coded("vlan", lambda text: text.count(",") + 1 if text.strip("[]") else 0)
 
 

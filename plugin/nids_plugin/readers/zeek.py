@@ -8,10 +8,12 @@ from collections.abc import Collection
 import numpy as np
 import pyarrow as pa
 
+from nids_plugin import arrays
 from nids_plugin.errors import NidsError
 from nids_plugin.flows import ICMP, ICMP6, LOCAL, REMOTE, ROW, STATE, TCP, UDP, UNSTATED, Flows
-from nids_plugin.readers import arrays, cicflowmeter, spellings
-from nids_plugin.readers.columns import LAST_TIME, Columns, plain_name
+from nids_plugin.readers import cicflowmeter, spellings
+from nids_plugin.readers.columns import LAST_TIME, LAST_VLAN, Columns, plain_name
+from nids_plugin.readers.services import service_code
 
 COUNTS = {
     "src_packets": "orig_pkts",
@@ -20,9 +22,10 @@ COUNTS = {
     "dst_bytes": "resp_ip_bytes",
 }
 ENDPOINTS = ("id_orig_h", "id_orig_p", "id_resp_h", "id_resp_p")
-NUMBERS = ("ts", "id_orig_p", "id_resp_p", "duration", "ip_proto", *COUNTS.values())
+VLANS = ("vlan", "inner_vlan")
+NUMBERS = ("ts", "id_orig_p", "id_resp_p", "duration", "ip_proto", *VLANS, *COUNTS.values())
 FLAGS = ("local_orig", "local_resp")
-TEXTS = ("uid", "id_orig_h", "id_resp_h", "proto", "conn_state", "history")
+TEXTS = ("uid", "id_orig_h", "id_resp_h", "proto", "service", "conn_state", "history")
 LABELS = ("label", "detailed_label", "detailedlabel")
 # Where shippers that merge Zeek's logs into one stream name each row's log.
 STREAMS = ("_path", "@stream")
@@ -79,6 +82,8 @@ def to_flows(columns: Columns, labels: bool) -> Flows:
         proto = np.where((proto == 0) & (stated < 256), stated, proto)
     rows["proto"] = np.where((proto == ICMP) & (rows["dst_hi"] != 0), ICMP6, proto)
     rows["bad_checksum"] = columns.coded("history", lambda history: "c" in history.lower())
+    rows["service"] = columns.coded("service", service_code)
+    rows["vlan"] = vlan(columns)
 
     measures = {}
     if measure_fields(columns.found):
@@ -90,6 +95,16 @@ def to_flows(columns: Columns, labels: bool) -> Flows:
         _set_sizes_and_state(rows, columns)
     label = _labels(columns) if labels else None
     return columns.good(Flows(rows, columns.text("uid"), measures, label))
+
+
+def vlan(columns: Columns) -> np.ndarray | int:
+    """The innermost tag."""
+    found: np.ndarray | int = 0
+    for name in VLANS:
+        if name in columns.found:
+            tag = columns.number(name, high=LAST_VLAN)
+            found = np.where(tag > 0, tag, found)
+    return found
 
 
 def _set_sizes_and_state(rows: np.ndarray, columns: Columns) -> None:

@@ -50,8 +50,8 @@ def read(folder, content, name="conn.log", **options):
 
 
 def assert_same(found, expected=FLOWS):
-    """The builders do not say which side is local, so that is left out."""
-    for name in set(expected.rows.dtype.names) - {"src_local", "dst_local"}:
+    """The builders say neither which side is local nor the service, so those are left out."""
+    for name in set(expected.rows.dtype.names) - {"src_local", "dst_local", "service"}:
         np.testing.assert_allclose(
             found.rows[name], expected.rows[name], rtol=0, atol=1e-6, err_msg=name
         )

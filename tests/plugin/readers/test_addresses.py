@@ -2,8 +2,8 @@ import numpy as np
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from nids_plugin.arrays import strings
 from nids_plugin.flows import address_halves
-from nids_plugin.readers.arrays import strings
 from nids_plugin.readers.columns import Columns
 
 PIECES = ["", "0", "1", "01", "255", "256", "fF", "abcd", "12345", "g", "1.2.3.4", "1.2.3"]

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 
 def strings(values: Sequence[str]) -> pa.Array:
@@ -15,6 +16,25 @@ def strings(values: Sequence[str]) -> pa.Array:
     np.cumsum(np.fromiter(map(len, encoded), np.int32, len(encoded)), out=offsets[1:])
     buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
     return pa.Array.from_buffers(pa.string(), len(encoded), buffers)
+
+
+def blanks(count: int) -> pa.Array:
+    """An Arrow array of empty strings."""
+    buffers = [None, pa.py_buffer(np.zeros(count + 1, np.int32)), pa.py_buffer(b"")]
+    return pa.Array.from_buffers(pa.string(), count, buffers)
+
+
+def joined(array: pa.Array) -> pa.Array:
+    """Lists as text with commas, as in Zeek's tables. Any other array stays as it is."""
+    if not pa.types.is_list(array.type):
+        return array
+    return pc.binary_join(array.cast(pa.list_(pa.string())), strings([","])[0])
+
+
+def join_records(parts: Sequence[np.ndarray]) -> np.ndarray:
+    """A copy of record arrays, end to end. As plain bytes it is several times quicker."""
+    dtype = parts[0].dtype
+    return np.concatenate([part.view(f"V{dtype.itemsize}") for part in parts]).view(dtype)
 
 
 def take(array: pa.Array, index: np.ndarray) -> pa.Array:

@@ -41,10 +41,10 @@ def cic_rows(count=600, seed=0):
     rng, rows = np.random.default_rng(seed), []
     for number in range(count):
         kind = number // 30 % 4
-        label, usual = (("BENIGN", 900), ("DoS Hulk", 90000), ("BENIGN", 900), ("PortScan", 9))[
+        label, typical = (("BENIGN", 900), ("DoS Hulk", 90000), ("BENIGN", 900), ("PortScan", 9))[
             kind
         ]
-        duration = int(usual * rng.uniform(1, 2))
+        duration = int(typical * rng.uniform(1, 2))
         numbers = (80, duration, rng.integers(1, 9), round(rng.uniform(0, 99), 2), duration / 4, 0)
         rows.append([f"10.0.0.{kind}", *map(str, numbers), label])
     return rows

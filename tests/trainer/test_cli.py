@@ -29,6 +29,7 @@ def work(tmp_path_factory):
         "fit", work / "flows.csv", "--recipe", work / "quick.json", "--out", work / "run"
     )
     assert "Dropped 1 row: not as many cells" in said.stderr
+    assert '"DoS Hulk" (150 rows): class dos hulk, notice NIDS::Flood' in said.stderr
     nids_train("export", work / "run", "--out", work / "bundle", "--engine", "onnx")
     return work
 

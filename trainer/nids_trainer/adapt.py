@@ -12,7 +12,6 @@ import numpy as np
 
 from nids_plugin.api import scan_flows
 from nids_plugin.errors import NidsError
-from nids_plugin.families import FAMILIES
 from nids_plugin.features.maker import mark_local
 from nids_plugin.flows import Flows
 from nids_plugin.model.bundle import Bundle
@@ -22,7 +21,7 @@ from nids_plugin.notices import Notice
 from nids_plugin.readers import Problems, read_logs
 from nids_trainer.data.conn import EPISODES, dataset_of
 from nids_trainer.data.dataset import Dataset
-from nids_trainer.data.logs import CLASSES, UNKNOWN, Log, from_flows
+from nids_trainer.data.logs import UNKNOWN, Log, from_flows
 from nids_trainer.data.samples import pool, samples
 from nids_trainer.data.simulation.attacks import ATTACKS
 from nids_trainer.data.simulation.draw import Draw
@@ -91,7 +90,7 @@ def adapt(
     if unknown := set(attacks) - set(site.ids):
         raise NidsError(f"there is no incident {', '.join(sorted(unknown))} in these logs")
     real = np.isin(site.incident, [site.ids.index(name) for name in attacks])
-    log = replace(site.log, labels=np.where(real, UNKNOWN, 0).astype(np.int8))
+    log = replace(site.log, labels=np.where(real, UNKNOWN, 0).astype(np.int16))
     pieces = [slice(at, at + _PIECE) for at in range(0, len(log), _PIECE)]
     dataset = dataset_of([log[piece] for piece in pieces], seed, episodes)
     dataset = _with_corrections(dataset, log, np.where(real, -1, site.incident), pieces, seed)
@@ -110,16 +109,22 @@ def _with_corrections(
     dataset: Dataset, log: Log, incident: np.ndarray, pieces: list[slice], seed: int
 ) -> Dataset:
     """Add the flows that were wrongly flagged, heavily enough to change the model's mind."""
-    wrong = Log(log.rows, np.where(incident >= 0, 0, UNKNOWN).astype(np.int8), incident)
+    wrong = Log(log.rows, np.where(incident >= 0, 0, UNKNOWN).astype(np.int16), incident)
     rng = np.random.default_rng(seed)
-    parts = [samples(wrong[piece], rng, 400) for piece in pieces if (incident[piece] >= 0).any()]
+    parts = [
+        samples(wrong[piece], rng, 400, dataset.classes)
+        for piece in pieces
+        if (incident[piece] >= 0).any()
+    ]
     if not parts:
         return dataset
     # Counts start again after a restart or a pause, and the model must know those flows then too.
     for number in rng.permutation(np.unique(incident[incident >= 0]))[:_RESTARTED]:
         for start in rng.choice(np.flatnonzero(incident == number), _RESTARTS):
             stretch = wrong[start : start + _STRETCH]
-            parts += [samples(order, rng, 25) for order in (stretch, as_zeek(stretch))]
+            parts += [
+                samples(order, rng, 25, dataset.classes) for order in (stretch, as_zeek(stretch))
+            ]
     train, added = pool([dataset.train, *parts]), sum(map(len, parts))
     weights = np.ones(len(train), np.float32)
     weights[len(dataset.train) :] = np.clip(_CORRECTIONS * len(train) / max(added, 1), 1, 20)
@@ -134,14 +139,14 @@ def recall(bundle: Bundle, calm: Log, seed: int) -> Counter[str]:
         d = Draw([seed, 2, number])  # the data set uses 0 and 1
         start = d.rng.integers(len(calm))
         host = calm[start : start + 1000]
-        made = [Log.of(attack(d), CLASSES.index(attack.__name__)) for attack in ATTACKS]
+        made = [Log.of(simulator.make(d), name) for name, simulator in ATTACKS.items()]
         log = as_zeek(Log.join([host, *(splice(d, attack, host, 0.3) for attack in made)]))
         named.update(a["label"] for a in score_log(bundle, engine, log)["attacks"] if a["named"])
     return named
 
 
 def check_recall(before: Counter[str], after: Counter[str]) -> None:
-    lost = [f for f in FAMILIES if before[f] - after[f] > _MAY_LOSE * _PROBES]
+    lost = [f for f in before if before[f] - after[f] > _MAY_LOSE * _PROBES]
     if lost or before.total() - after.total() > _MAY_LOSE / 4 * _PROBES * len(ATTACKS):
         detail = ", ".join(f"{f} {after[f]} (was {before[f]})" for f in lost or before)
         raise NidsError(

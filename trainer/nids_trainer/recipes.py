@@ -85,8 +85,8 @@ class Recipe:
         if unknown := set(settings) - {f.name for f in fields(Recipe)}:
             raise NidsError(f"a recipe has no setting called {', '.join(sorted(unknown))}")
         for name, value in settings.items():
-            usual = type(getattr(GATEWAY, name))
-            allowed = {float: (int, float), tuple: (list, tuple)}.get(usual, (usual,))
+            expected = type(getattr(GATEWAY, name))
+            allowed = {float: (int, float), tuple: (list, tuple)}.get(expected, (expected,))
             if type(value) not in allowed and (name, value) != ("epoch_samples", None):
                 raise NidsError(f"{name} takes a value like {getattr(GATEWAY, name)}, not {value}")
         return Recipe(**settings)

@@ -27,6 +27,7 @@ _CATALOGUE = (
         sentence=story.scanning,
         aliases=(
             "scanning", "port scan", "network scan", "probe", "reconnaissance",
+            "port scanning", "horizontal scan", "vertical scan",
             "infiltration - portscan", "PartOfAHorizontalPortScan",
             "PartOfAHorizontalPortScan-Attack", "C&C-PartOfAHorizontalPortScan",
         ),
@@ -63,6 +64,7 @@ _CATALOGUE = (
             "DoS GoldenEye", "DoS attacks-Hulk", "DoS attacks-GoldenEye", "DDoS attack-HOIC",
             "DDoS attack-LOIC-UDP", "DDoS attacks-LOIC-HTTP", "WebDDoS", "DrDoS_DNS", "DrDoS_LDAP",
             "DrDoS_MSSQL", "DrDoS_NetBIOS", "DrDoS_NTP", "DrDoS_SNMP", "DrDoS_SSDP", "DrDoS_UDP",
+            "Portmap", "Syn", "UDP-lag",
         ),
         outsiders_share=False,
         training=Training("dst.flows_mid", 30, needs_replies=False),

@@ -41,6 +41,6 @@ def test_the_wrong_way_round_is_not_named():
 
 def test_flows_and_incidents_are_scored_together(tmp_path):
     write_conn_log(tmp_path / "conn.log", mix(calm(300), scan(start=START + 9)), labels=True)
-    true, predicted, summary = evaluate_logs(load_bundle("conn"), [tmp_path])
-    assert len(true) == 1300 and (true == predicted).mean() > 0.95
-    assert (summary["named"], summary["benign_flows"]) == ({"scan": 1}, 300)
+    scores = evaluate_logs(load_bundle("conn"), [tmp_path])
+    assert scores["samples"] == 1300 and scores["accuracy"] > 0.95
+    assert (scores["incidents"]["named"], scores["incidents"]["benign_flows"]) == ({"scan": 1}, 300)

@@ -55,18 +55,19 @@ def command(
     recipe = chosen_recipe("gateway", changes, epochs)
     summary = cross_validate(read_labelled(data), recipe, out, chosen, folds, seed, say=say)
     (out / "summary.json").write_text(json.dumps(summary, indent=1))
-    click.echo("| | Named | C&C named | Spliced: named | C&C named | False | Wrong class |")
-    click.echo("|---" * 7 + "|")
-    for name, result in summary.items():
-        bad = [len(result["logs"][kind]) for kind in ("false", "wrong_class")]
-        cells = [name, *_named(result["logs"]), *_named(result["spliced"]), *bad]
-        click.echo("| " + " | ".join(map(str, cells)) + " |")
+    click.echo(_table(summary))
     say(f"Each miss and each false notice is in {out / 'summary.json'}")
 
 
-def _named(summary: dict[str, Any]) -> list[str]:
-    def tell(*families: str) -> str:
-        named, attacks = (sum(summary[k].get(f, 0) for f in families) for k in ("named", "attacks"))
-        return f"{named} of {attacks}"
+def _table(summary: dict[str, dict[str, Any]]) -> str:
+    """For each variant, the attacks of each class that it named, and its bad notices."""
+    from nids_trainer.data.labels import ordered
+    from nids_trainer.scoring.results import table
 
-    return [tell("scan", "bruteforce", "flood", "slow_dos"), tell("c2")]
+    results = [(name, kind, own[kind]) for name, own in summary.items() for kind in own]
+    classes = ordered(label for *_, result in results for label in result["attacks"])[1:]
+    rows = []
+    for name, kind, result in results:
+        named = [f"{result['named'].get(c, 0)} of {result['attacks'].get(c, 0)}" for c in classes]
+        rows.append([name, kind, *named, len(result["false"]), len(result["wrong_class"])])
+    return table(["variant", "traffic", *classes, "false", "wrong class"], rows)

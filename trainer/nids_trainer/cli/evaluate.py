@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from nids_plugin.errors import NidsError
 from nids_trainer.cli.options import data_argument, say
 
 if TYPE_CHECKING:
@@ -50,19 +49,17 @@ def command(model: str, data: tuple[Path, ...], as_json: bool, plots: Path | Non
 
 
 def _scores(bundle: Bundle, data: tuple[Path, ...]) -> dict[str, Any]:
+    from nids_trainer.data.labels import mapping_lines
     from nids_trainer.data.tables.read import find_tables, read_tables
-    from nids_trainer.scoring.evaluate import score, score_table
+    from nids_trainer.scoring.evaluate import score_table
 
     if files := find_tables(data, nsl_file="KDDTest+.txt"):
         table = read_tables(files)
         scores = score_table(bundle, table)
-        for line in table.cleaning.summary():
+        for line in table.cleaning.summary() + mapping_lines(table.cleaning.labels):
             say(line)
         return scores
 
     from nids_trainer.scoring.incidents import evaluate_logs
 
-    true, predicted, incidents = evaluate_logs(bundle, list(data))
-    if not len(true):
-        raise NidsError("no flow in DATA has a label to score against")
-    return {**score(true, predicted, bundle.manifest.classes), "incidents": incidents}
+    return evaluate_logs(bundle, data)

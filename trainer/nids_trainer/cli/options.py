@@ -73,8 +73,9 @@ def prepare(
     columns: str | None,
 ) -> tuple[Recipe, Dataset]:
     """The recipe and the data set that the training options ask for. Says what cleaning did."""
+    from nids_trainer.data.labels import mapping_lines
     from nids_trainer.data.tables.read import find_tables, read_tables
-    from nids_trainer.data.tables.split import live_columns, split_table, usual_window
+    from nids_trainer.data.tables.split import default_window, live_columns, split_table
 
     files = find_tables(data)
     named = {**RECIPES, "gateway": GATEWAY_ON_TABLES} if files else RECIPES
@@ -88,9 +89,9 @@ def prepare(
     table = read_tables(files)
     if columns == "live" or (columns is None and chosen.name == "gateway"):
         table = live_columns(table)
-    dataset = split_table(table, window or usual_window(table, chosen.name), seed)
+    dataset = split_table(table, window or default_window(table, chosen.name), seed)
     say(f"Read {len(table):,} {table.source_kind} rows from {len(files)} file(s)")
-    for line in table.cleaning.summary():
+    for line in table.cleaning.summary() + mapping_lines(table.cleaning.labels):
         say(line)
     return chosen, dataset
 

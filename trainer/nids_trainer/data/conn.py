@@ -8,7 +8,7 @@ Simulated traffic only ever trains a model: every score comes from real flows.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -18,8 +18,10 @@ from nids_plugin.errors import NidsError
 from nids_plugin.features.maker import COLUMNS
 from nids_trainer.data import samples
 from nids_trainer.data.dataset import Dataset, Part
-from nids_trainer.data.logs import CLASSES, Log, read_labelled
+from nids_trainer.data.labels import ordered
+from nids_trainer.data.logs import Log, read_labelled
 from nids_trainer.data.simulation import episodes
+from nids_trainer.data.simulation.attacks import ATTACKS
 
 View = Callable[[Log], Log]
 
@@ -40,6 +42,7 @@ def conn_dataset(paths: Iterable[str | Path], seed: int = 0, count: int = EPISOD
 def dataset_of(logs: list[Log], seed: int, count: int = EPISODES, view: View = _as_is) -> Dataset:
     """Splits first: the simulator varies only the real flows of its own part.
 
+    The classes are those that the simulator makes and those that the logs label.
     `view` turns each log into what another kind of sensor would write.
     """
     if flow_log := next((log for log in logs if log.measures), None):
@@ -48,12 +51,11 @@ def dataset_of(logs: list[Log], seed: int, count: int = EPISODES, view: View = _
             " `nids-plugin features` and add a Label column"
         )
     train, validation = split(logs, seed)
+    classes = ordered([*ATTACKS, *(name for log in logs for name in log.classes)])
     parts = (
-        _part(train, count, (seed, 0), view),
-        _part(validation, max(round(count * _VALIDATION), 2), (seed, 1), view),
+        _part(train, count, (seed, 0), view, classes),
+        _part(validation, max(round(count * _VALIDATION), 2), (seed, 1), view, classes),
     )
-    has_other = any((log.labels == CLASSES.index("other")).any() for log in logs)
-    classes = CLASSES if has_other else CLASSES[:-1]  # the simulator makes all but the last
     return Dataset("conn", COLUMNS, classes, *parts, sources=sorted({log.site for log in logs}))
 
 
@@ -67,10 +69,13 @@ def split(logs: list[Log], seed: int) -> tuple[list[Log], list[Log]]:
     return [g for g in logs if g.site not in held], [g for g in logs if g.site in held]
 
 
-def _part(real: list[Log], count: int, seed: tuple[int, int], view: View) -> Part:
+def _part(
+    real: list[Log], count: int, seed: tuple[int, int], view: View, classes: Sequence[str]
+) -> Part:
     rng = np.random.default_rng(seed)
-    parts = [samples.samples(view(log), rng, _REAL_EACH) for log in real if len(log)]
+    parts = [samples.samples(view(log), rng, _REAL_EACH, classes) for log in real if len(log)]
     made = tqdm(
         episodes.episodes(real, count, seed), "Simulating", count, leave=False, disable=None
     )
-    return samples.pool(parts + [samples.samples(view(log), rng, _SIMULATED_EACH) for log in made])
+    parts += [samples.samples(view(log), rng, _SIMULATED_EACH, classes) for log in made]
+    return samples.pool(parts)

@@ -11,29 +11,26 @@ from nids_plugin.features.own import log2p
 from nids_plugin.model.history import HOLD_SECONDS
 from nids_plugin.model.windows import SIDE, window_table
 from nids_trainer.data.dataset import Part
-from nids_trainer.data.logs import CLASSES, UNKNOWN, Log
+from nids_trainer.data.labels import record_of
+from nids_trainer.data.logs import UNKNOWN, Log
 
-# An attack's first flows look like anybody's. It is learnt only from this many flows on.
-_TELLS = {
-    "scan": ("src.flows_slow", 6),
-    "bruteforce": ("sweep.flows_slow", 4),
-    "flood": ("dst.flows_mid", 30),
-    "slow_dos": ("channel.flows_slow", 10),
-    "web_attack": ("channel.flows_slow", 8),
-    "c2": ("channel.flows_slow", 10),
-}
 _FORGOTTEN = 0.15  # of windows lose earlier flows, as slow traffic does on a busy network
 
 
-def samples(log: Log, rng: np.random.Generator, each: int) -> Part:
-    """About `each` flows of every actor, so that a flood weighs little more than a beacon."""
+def samples(log: Log, rng: np.random.Generator, each: int, classes: Sequence[str]) -> Part:
+    """About `each` flows of every actor, so that a flood weighs little more than a beacon.
+
+    Their labels are indexes into `classes`.
+    """
     described = FeatureMaker(columns=COLUMNS + tuple(log.measures))(log.flows())
     features, clock = described.features, described.traits["clock"]
-    usable = log.labels != UNKNOWN
-    for label, (column, flows) in _TELLS.items():
-        early = features[:, COLUMNS.index(column)] < log2p(flows)
-        usable &= ~(early & (log.labels == CLASSES.index(label)))
-    usable &= ~(_like_a_scan(features) & (log.labels == CLASSES.index("flood")))
+    labels = log.labels_in(classes)
+    usable = labels != UNKNOWN
+    for label, name in enumerate(log.classes[1:], 1):
+        training = record_of(name).training
+        early = features[:, COLUMNS.index(training.shows_in)] < log2p(training.shows_from)
+        usable &= ~(early & (log.labels == label))
+    usable &= ~(_like_a_scan(features) & log.attacks_where(lambda family: not family.keyed_by.src))
     rows = np.flatnonzero(usable)
     rows = rows[_choose(log.actors[rows], rng, each)]
     for label in np.unique(log.labels[rows]):  # nor does one capture outweigh the rest
@@ -48,11 +45,11 @@ def samples(log: Log, rng: np.random.Generator, each: int) -> Part:
 
     needed = np.unique(index[index >= 0])
     index = np.where(index >= 0, np.searchsorted(needed, index), -1).astype(np.int32)
-    return Part(features[needed], index, log.labels[rows].astype(np.int64), log.actors[rows])
+    return Part(features[needed], index, labels[rows].astype(np.int64), log.actors[rows])
 
 
 def _like_a_scan(features: np.ndarray) -> np.ndarray:
-    """One host's bare packets at many ports. As a flood, they would hide every full scan."""
+    """One host's bare packets at many ports. As a crowd's attack, they would hide every scan."""
     ports, sources, size = (
         features[:, COLUMNS.index(name)]
         for name in ("pair.ports_mid", "dst.sources_mid", "src_packet_size")

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from nids_plugin.errors import NidsError
-from nids_plugin.families import BENIGN, FAMILIES, family_of
 from nids_plugin.model.bundle import Bundle
 from nids_plugin.model.engines.choice import open_engine
 from nids_plugin.model.windows import STAGE1, gather
@@ -19,6 +18,7 @@ from nids_trainer.data.tables.cic import ORIGINAL
 from nids_trainer.data.tables.split import as_part
 from nids_trainer.data.tables.table import Table
 from nids_trainer.export.bundles import as_bundle
+from nids_trainer.scoring.classes import compared
 from nids_trainer.stack.run import Run
 
 _BATCH = 4096
@@ -63,12 +63,8 @@ def score_table(bundle: Bundle, table: Table) -> dict[str, Any]:
             f"the model is for {known.source_kind} data and this is {table.source_kind}: "
             "their columns differ in meaning"
         )
-    names = table.classes
-    if set(known.classes[1:]) <= set(FAMILIES) and not set(names) <= set(known.classes):
-        names = (BENIGN, *map(family_of, names[1:]))  # the model names families, the data members
-    classes = list(dict.fromkeys([*known.classes, *names]))
-    true = np.array([classes.index(name) for name in names])[table.labels]
-    return score(true, predict(bundle, as_part(table.select(known.columns), known.window)), classes)
+    predicted = predict(bundle, as_part(table.select(known.columns), known.window))
+    return score(*compared(table.labels, table.classes, predicted, known.classes))
 
 
 def score(true: np.ndarray, predicted: np.ndarray, classes: Sequence[str]) -> dict[str, Any]:

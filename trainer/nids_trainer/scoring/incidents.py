@@ -15,36 +15,34 @@ from typing import Any
 import numpy as np
 
 from nids_plugin.api import ScanResult, scan_flows
-from nids_plugin.families import BENIGN, FAMILIES, family_of
 from nids_plugin.features.maker import FeatureMaker
 from nids_plugin.flows import address_halves, address_text
 from nids_plugin.model.bundle import Bundle
 from nids_plugin.model.engines.base import Engine
 from nids_plugin.model.engines.choice import open_engine
 from nids_plugin.notices import Notice
-from nids_trainer.data.logs import CLASSES, UNKNOWN, Log, read_labelled
+from nids_trainer.data.labels import ordered, record_of
+from nids_trainer.data.logs import UNKNOWN, Log, read_labelled
+from nids_trainer.scoring.classes import compared
+from nids_trainer.scoring.evaluate import score as score_flows
 
 ATTACK_FLOWS = 50
 Score = dict[str, Any]  # of one log; plain values, so that it can be stored
 
 
-def evaluate_logs(
-    bundle: Bundle, paths: Iterable[str | Path]
-) -> tuple[np.ndarray, np.ndarray, dict[str, Any]]:
-    """The labelled flows' true and predicted classes, and the summary of the incidents."""
-    engine, classes = open_engine(bundle), bundle.manifest.classes
-    families = [BENIGN, *map(family_of, classes[1:])]
-    # A model's finer classes count as their family; a family that it lacks cannot be scored.
-    own = np.array([families.index(c) if c in families else UNKNOWN for c in CLASSES] + [UNKNOWN])
-    merged = np.array([families.index(family) for family in families])
+def evaluate_logs(bundle: Bundle, paths: Iterable[str | Path]) -> dict[str, Any]:
+    """The scores of the labelled flows, and under `incidents` the summary of the notices."""
+    engine, logs = open_engine(bundle), read_labelled(paths)
+    classes = ordered(name for log in logs for name in log.classes)
     true, predicted, scores = [], [], []
-    for log in read_labelled(paths):
+    for log in logs:
         result = scan_flows([log.flows()], model=bundle, engine=engine, verdicts=True)
-        known = own[log.labels] != UNKNOWN
-        true.append(own[log.labels][known])
-        predicted.append(merged[_codes(result, "label")[known]])
+        known = log.labels != UNKNOWN
+        true.append(log.labels_in(classes)[known])
+        predicted.append(_codes(result, "label")[known])
         scores.append(score_result(log, result))
-    return np.concatenate(true), np.concatenate(predicted), summarise(scores)
+    flows = compared(np.hstack(true), classes, np.hstack(predicted), bundle.manifest.classes)
+    return {**score_flows(*flows), "incidents": summarise(scores)}
 
 
 def score_log(bundle: Bundle, engine: Engine, log: Log, **options: Any) -> Score:
@@ -59,7 +57,7 @@ def score_result(log: Log, result: ScanResult) -> Score:
     assert result.verdicts is not None
     incident, ids = _codes(result, "incident"), list(result.verdicts["incident"].cat.categories)
     notices: list[list[Notice]] = [[n for n in result.notices if n.incident == i] for i in ids]
-    counted = np.zeros((len(ids), len(CLASSES) + 1), int)  # the last column is UNKNOWN
+    counted = np.zeros((len(ids), len(log.classes) + 1), int)  # the last column is UNKNOWN
     np.add.at(counted, (incident[incident >= 0], log.labels[incident >= 0]), 1)
 
     score: Score = {"log": log.name, "attacks": [], "false": [], "wrong_class": []}
@@ -67,18 +65,18 @@ def score_result(log: Log, result: ScanResult) -> Score:
         mostly = flows.argmax()
         if mostly == 0:
             score["false"] += [f"{n.note}: {n.msg}" for n in told]
-        elif mostly < len(CLASSES) and told[0].note != FAMILIES[CLASSES[mostly]].note:
+        elif mostly < len(log.classes) and told[0].note != record_of(log.classes[mostly]).note:
             score["wrong_class"] += [f"{n.note}: {n.msg}" for n in told]
 
     for label in np.flatnonzero(np.bincount(log.labels[log.labels > 0]) >= ATTACK_FLOWS):
         rows = FeatureMaker()(log[log.labels == label].flows()).rows  # from sender to receiver
-        note = FAMILIES[CLASSES[label]].note
+        note = record_of(log.classes[label]).note
         best = notices[counted[:, label].argmax()][0] if counted[:, label].any() else None
         listed = {a for n in result.notices if n.note == note for a in (n.src, *n.sources)}
         sources = np.unique(rows[["src_hi", "src_lo"]])[:10_000]
         score["attacks"].append(
             {
-                "label": CLASSES[label],
+                "label": log.classes[label],
                 "found_as": best and best.note,
                 "named": bool(best and best.note == note and _right_way_round(best, rows)),
                 "sources": len(sources),
@@ -94,9 +92,9 @@ def summarise(scores: Sequence[Score]) -> dict[str, Any]:
     """Totals over logs, with each miss and each bad notice spelt out."""
     attacks = [{"log": score["log"], **a} for score in scores for a in score["attacks"]]
     summary: dict[str, Any] = {"attacks": {}, "named": {}}
-    for family in FAMILIES:
-        if own := [attack["named"] for attack in attacks if attack["label"] == family]:
-            summary["attacks"][family], summary["named"][family] = len(own), sum(own)
+    for label in ordered(attack["label"] for attack in attacks)[1:]:
+        own = [attack["named"] for attack in attacks if attack["label"] == label]
+        summary["attacks"][label], summary["named"][label] = len(own), sum(own)
     for name in ("notices", "benign_flows"):
         summary[name] = sum(score[name] for score in scores)
     summary["missed"] = [

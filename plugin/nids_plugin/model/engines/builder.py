@@ -8,7 +8,7 @@ from typing import Any
 from nids_plugin.errors import NidsError
 from nids_plugin.model.engines.library import Library
 
-USUAL_BATCH = 256
+TUNED_BATCH = 256
 MAX_BATCH = 2048
 _LAYERS = ("Conv", "Gemm", "LSTM", "MatMul")
 
@@ -31,7 +31,7 @@ def build_plan(library: Library, graph: bytes, precision: str, has_gpu: bool) ->
     profile = builder.create_optimization_profile()
     for tensor in map(network.get_input, range(network.num_inputs)):
         row = tuple(tensor.shape)[1:]
-        profile.set_shape(tensor.name, (1, *row), (USUAL_BATCH, *row), (MAX_BATCH, *row))
+        profile.set_shape(tensor.name, (1, *row), (TUNED_BATCH, *row), (MAX_BATCH, *row))
     config = builder.create_builder_config()
     config.clear_flag(trt.BuilderFlag.TF32)  # on by default, and good for three digits only
     if config.add_optimization_profile(profile) < 0:

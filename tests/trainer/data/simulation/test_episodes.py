@@ -6,7 +6,7 @@ from nids_plugin.model.history import History
 from nids_plugin.model.windows import SIDE
 from nids_trainer.data import samples as sampling
 from nids_trainer.data.conn import dataset_of, split
-from nids_trainer.data.logs import CLASSES, UNKNOWN, Log, class_of, from_flows
+from nids_trainer.data.logs import UNKNOWN, Log, from_flows
 from nids_trainer.data.simulation.attacks import ATTACKS
 from nids_trainer.data.simulation.benign import BENIGN
 from nids_trainer.data.simulation.draw import Draw
@@ -16,7 +16,7 @@ from nids_trainer.data.simulation.splice import splice
 from testkit.builders import START, calm, guessing, mix, scan
 
 
-@pytest.mark.parametrize("party", [*BENIGN, *ATTACKS])
+@pytest.mark.parametrize("party", [*BENIGN, *(simulator.make for simulator in ATTACKS.values())])
 def test_every_party_gives_flows_that_a_sensor_could_log(party):
     for seed in range(40):
         rows = party(Draw(seed))
@@ -38,14 +38,14 @@ def test_sites_are_split_whole():
 
 def test_one_small_log_gives_every_family_to_train_on():
     dataset = dataset_of([from_flows(calm(200))], 0, count=6)
-    assert dataset.classes == CLASSES[:-1]
+    assert dataset.classes == ("benign", *ATTACKS)
     assert set(dataset.train.labels) == set(range(len(dataset.classes)))
 
 
 def test_the_trainer_sees_the_plugins_features_and_windows(monkeypatch):
     monkeypatch.setattr(sampling, "_FORGOTTEN", 0)
     flows = mix(calm(900, seconds=60), guessing(80, seconds=60))
-    part = sampling.samples(from_flows(flows), np.random.default_rng(0), each=20)
+    part = sampling.samples(from_flows(flows), np.random.default_rng(0), 20, ["benign", *ATTACKS])
 
     history = History(part.features.shape[1])
     history.add(FeatureMaker()(flows), flows.uid)
@@ -61,11 +61,11 @@ def test_the_trainer_sees_the_plugins_features_and_windows(monkeypatch):
 def test_unknown_flows_are_context_only():
     log = from_flows(calm(300))
     log.labels[:] = UNKNOWN
-    assert len(sampling.samples(log, np.random.default_rng(0), 20)) == 0
+    assert len(sampling.samples(log, np.random.default_rng(0), 20, ["benign"])) == 0
 
 
 def test_suricata_keeps_a_retry_in_its_flow():
-    twice = Log.of(mix(scan(100), scan(100, start=START + 3)).rows, 1)
+    twice = Log.of(mix(scan(100), scan(100, start=START + 3)).rows, "scan")
     assert as_suricata(Draw(0), twice).rows["src_packets"].tolist() == [2] * 100
 
 
@@ -73,11 +73,3 @@ def test_a_spliced_attack_comes_from_a_busy_host_at_a_busy_time():
     host = from_flows(calm(500))
     rows = splice(Draw(0), from_flows(scan(50, start=0.0)), host, 1.0).rows
     assert rows["src_lo"][0] in host.rows["src_lo"] and START <= rows["ts"][0] <= START + 600
-
-
-@pytest.mark.parametrize(
-    ("label", "name"),
-    [("benign", "benign"), ("malicious c&c-heartbeat", "c2"), ("malicious okiru", "other")],
-)
-def test_labels_as_iot23_spells_them(label, name):
-    assert CLASSES[class_of(label)] == name

@@ -2,15 +2,24 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 import numpy as np
 
 from nids_plugin.features.own import SERVICES
 from nids_plugin.flows import ICMP, STATE, TCP, UDP
-from nids_trainer.data.simulation.draw import Draw, Party, again, join
+from nids_trainer.data.simulation.draw import Draw, again, join
 
 _SERVICE_PORTS = np.array([port for ports in SERVICES.values() for port in ports])
 _SWEPT = ("login", "login", "login", "web", "odd", "odd", *SERVICES)
 _ODD_FLAGS = (("SH", "RSTR"), ("OTH", "RSTRH"), ("RSTOS0", "RSTRH"))  # FIN, ACK or no flags, RST
+
+# The kinds of each family. One that is listed twice is drawn twice as often.
+_SCANS = ("vertical", "vertical", "horizontal", "horizontal", "block")
+_FLOODS = ("spoofed", "spoofed", "single", "single", "botnet", "reflected", "reflected", "http")
+_GUESSED = (*["ssh"] * 4, *["text"] * 3, "windows", "windows", "database", "http")
+_BEACONS = ("dead", "dead", "dead", "odd", "odd", "odd", "web", "web", "dns", "dns")
 
 
 def _sides(d: Draw) -> tuple[bool, bool]:
@@ -30,10 +39,10 @@ def _port_list(d: Draw, n: int) -> np.ndarray:
     return d.rng.permutation(likely[np.sort(np.unique(likely // 1, return_index=True)[1])][:n])
 
 
-def scan(d: Draw) -> np.ndarray:
+def scan(d: Draw, kind: str = "") -> np.ndarray:
     """Ports on a host, a port on many hosts, or both; from one probe in minutes to line rate."""
     inside, target_inside = _sides(d)
-    shape = d.pick("vertical", "vertical", "horizontal", "horizontal", "block")
+    shape = kind or d.pick(*_SCANS)
     gap = d.between(1e-5, 0.05) if d.chance(0.55) else d.between(0.05, 200)
     n = d.lasting() if d.chance(0.85) or gap > 0.05 else d.count(3000, 6000)
     width = {"vertical": n, "horizontal": d.pick(1, 1, 2, 3, 5), "block": d.count(4, n / 3)}[shape]
@@ -74,11 +83,9 @@ def scan(d: Draw) -> np.ndarray:
     return again(rows, (n * gap + d.between(1, 4000)) * (1 + np.arange(passes)))
 
 
-def flood(d: Draw) -> np.ndarray:
+def flood(d: Draw, kind: str = "") -> np.ndarray:
     """Bare packets from one source, a botnet or forged sources; reflections; HTTP requests."""
-    kind = d.pick(
-        "spoofed", "spoofed", "single", "single", "botnet", "reflected", "reflected", "http"
-    )
+    kind = kind or d.pick(*_FLOODS)
     n = d.count(300, 3000) if d.chance(0.85) else d.count(3000, 6000)
     heavy = kind == "reflected" and d.chance(0.5)  # few flows, each of many large packets
     slowest = {"spoofed": 0.03, "reflected": 0.5 if heavy else 0.03, "botnet": 0.01}.get(
@@ -138,9 +145,9 @@ _LOGINS = {
 }
 
 
-def bruteforce(d: Draw) -> np.ndarray:
+def bruteforce(d: Draw, kind: str = "") -> np.ndarray:
     """Guesses that differ by a few bytes: at one host, or sprayed over many."""
-    service = d.pick(*["ssh"] * 4, *["text"] * 3, "windows", "windows", "database", "http")
+    service = kind or d.pick(*_GUESSED)
     ports, sent, received, turns, seconds = _LOGINS[service]
     (inside, target_inside), n, wait = _sides(d), d.lasting(), d.between(*seconds)
     port = d.pick(*ports)
@@ -176,7 +183,7 @@ def bruteforce(d: Draw) -> np.ndarray:
     return d.failing(rows, d.some(n, d.pick(0, 0, 0, 0.03, 0.15)))
 
 
-def slow_dos(d: Draw) -> np.ndarray:
+def slow_dos(d: Draw, kind: str = "") -> np.ndarray:
     """Many connections opened together and fed a few bytes at a time."""
     (inside, target_inside), n = _sides(d), d.lasting(60)
     port, held = d.port("web", "web", "web", "web", "tls"), d.between(10, 600)
@@ -193,7 +200,7 @@ def slow_dos(d: Draw) -> np.ndarray:
     return again(rows, (held + 1) * (1 + np.arange(0 if cut else d.pick(0, 1, 3))))
 
 
-def web_attack(d: Draw) -> np.ndarray:
+def web_attack(d: Draw, kind: str = "") -> np.ndarray:
     """A scanner's many different requests, nearly all answered with the same error page."""
     (inside, target_inside), n = _sides(d), d.lasting(60)
     gap = d.between(0.001, 1)
@@ -206,9 +213,9 @@ def web_attack(d: Draw) -> np.ndarray:
     return d.talk(rows, sent * requests, received * requests, wait, requests, ("SF", "RSTO"))
 
 
-def c2(d: Draw) -> np.ndarray:
+def c2(d: Draw, kind: str = "") -> np.ndarray:
     """An implant that calls out: to a live controller with jitter, or for ever to a dead one."""
-    kind = d.pick("dead", "dead", "dead", "odd", "odd", "odd", "web", "web", "dns", "dns")
+    kind = kind or d.pick(*_BEACONS)
     n, gap = d.lasting(60), d.between(1, 150 if kind != "dns" else 30)
     ts = d.jittered(n, gap, d.rng.uniform(0.12, 0.6))
     if kind in ("dead", "odd") and d.chance(0.6):
@@ -233,12 +240,21 @@ def calls_out(d: Draw, ts: np.ndarray, kind: str) -> np.ndarray:
     return d.failing(rows, d.some(n, d.pick(1, 1, 0.7) if kind == "dead" else d.pick(0, 0, 0.05)))
 
 
-# With how often each is drawn. A function's name is its label.
-ATTACKS: dict[Party, float] = {
-    scan: 6,
-    bruteforce: 5,
-    flood: 4,
-    slow_dos: 2,
-    web_attack: 1.5,
-    c2: 3.5,
+class Simulator(NamedTuple):
+    """How one family is simulated."""
+
+    make: Callable[..., np.ndarray]  # takes a Draw, and one of `kinds` or else draws one
+    weight: float  # how often it is drawn
+    kinds: tuple[str, ...] = ("",)
+    ports: tuple[str, ...] = ()  # the kinds of service to which a real attack may be moved
+
+
+# By family. A family that is not here is learnt only from labelled flows, if there are any.
+ATTACKS = {
+    "scan": Simulator(scan, 6, _SCANS, ports=("login", "odd", "web")),
+    "bruteforce": Simulator(bruteforce, 5, _GUESSED, ports=("login",)),
+    "flood": Simulator(flood, 4, _FLOODS, ports=("odd", "web")),
+    "slow_dos": Simulator(slow_dos, 2),
+    "web_attack": Simulator(web_attack, 1.5),
+    "c2": Simulator(c2, 3.5, _BEACONS),
 }

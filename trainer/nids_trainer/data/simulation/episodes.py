@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TypeVar
 
 import numpy as np
 
-from nids_trainer.data.logs import CLASSES, UNKNOWN, Log
+from nids_plugin import families
+from nids_trainer.data.logs import UNKNOWN, Log
 from nids_trainer.data.simulation import sensors
 from nids_trainer.data.simulation.attacks import ATTACKS
 from nids_trainer.data.simulation.benign import BENIGN
-from nids_trainer.data.simulation.draw import Draw, Party
+from nids_trainer.data.simulation.draw import Draw
 from nids_trainer.data.simulation.splice import real_attacks, splice, vary
 
 BENIGN_PARTIES, ATTACKERS = 29, 14  # in an episode
 REAL_SHARE = 0.2  # of the attackers, where there are real ones to vary
 _BACKGROUND = 3000  # flows
+
+T = TypeVar("T")
 
 
 def episodes(real: list[Log], count: int, seed: Sequence[int]) -> Iterator[Log]:
@@ -26,33 +30,40 @@ def episodes(real: list[Log], count: int, seed: Sequence[int]) -> Iterator[Log]:
         yield _episode(Draw([*seed, number]), calm, attacks)
 
 
-def _simulate(d: Draw, makers: dict[Party, float]) -> Log:
-    weights = np.array(list(makers.values()))
-    maker = list(makers)[d.rng.choice(len(makers), p=weights / weights.sum())]
-    return Log.of(maker(d), CLASSES.index(maker.__name__) if maker in ATTACKS else 0)
+def _weighted(d: Draw, choices: Mapping[T, float]) -> T:
+    weights = np.array(list(choices.values()))
+    return list(choices)[d.rng.choice(len(choices), p=weights / weights.sum())]
+
+
+def _benign(d: Draw) -> Log:
+    return Log.of(_weighted(d, BENIGN)(d), families.BENIGN)
+
+
+def _attack(d: Draw) -> Log:
+    name = _weighted(d, {name: simulator.weight for name, simulator in ATTACKS.items()})
+    return Log.of(ATTACKS[name].make(d), name)
 
 
 def _episode(d: Draw, calm: list[Log], attacks: list[list[Log]]) -> Log:
-    parties = [_simulate(d, BENIGN)]
+    parties = [_benign(d)]
     if calm:
         log = d.pick(*calm)
         start = d.rng.integers(max(len(log) - _BACKGROUND, 1))
         parties = [log[start : start + _BACKGROUND]]
     for _ in range(BENIGN_PARTIES):
-        parties.append(splice(d, _simulate(d, BENIGN), d.pick(*parties), 0.25))
+        parties.append(splice(d, _benign(d), d.pick(*parties), 0.25))
     hosts = parties[:]
     for _ in range(ATTACKERS):
         varied = attacks and d.chance(REAL_SHARE)
-        attack = vary(d, d.pick(*d.pick(*attacks))) if varied else _simulate(d, ATTACKS)
+        attack = vary(d, d.pick(*d.pick(*attacks))) if varied else _attack(d)
         parties.append(splice(d, attack, d.pick(*hosts), 0.35))
 
     log = Log.join(parties)
     # Where a view hides what sets an attack apart, its flows are context and no more.
-    needs_both_sides = ~np.isin(log.labels, [0, CLASSES.index("scan"), CLASSES.index("flood")])
     if d.chance(0.1):
-        log.labels[needs_both_sides] = UNKNOWN
+        log.labels[log.attacks_where(lambda family: family.training.needs_replies)] = UNKNOWN
         log = sensors.one_sided(d, log)
     elif d.chance(0.15):
-        log.labels[log.labels == CLASSES.index("c2")] = UNKNOWN
+        log.labels[log.attacks_where(lambda family: family.training.needs_direction)] = UNKNOWN
         log = sensors.without_direction(log)
     return sensors.as_suricata(d, log) if d.chance(0.25) else sensors.as_zeek(log)

@@ -7,7 +7,10 @@ import numpy as np
 from nids_plugin.features.maker import mark_local
 from nids_plugin.flows import LOCAL, UNSTATED, V4_PREFIX
 from nids_plugin.networks import PRIVATE, Networks
-from nids_trainer.data.logs import CLASSES, Log
+from nids_plugin.units import HOUR
+from nids_trainer.data.labels import record_of
+from nids_trainer.data.logs import Log
+from nids_trainer.data.simulation.attacks import ATTACKS
 from nids_trainer.data.simulation.draw import Draw
 
 _PRIVATE = Networks(PRIVATE)
@@ -63,19 +66,19 @@ def real_attacks(logs: list[Log], least: int = 20) -> list[list[Log]]:
 def vary(d: Draw, attack: Log) -> Log:
     """A real attack at another speed, between other hosts, perhaps on another port."""
     attack = attack[: d.count(200, 3000)]
-    rows, label = attack.rows, CLASSES[attack.labels[0]]
-    fast = label in ("flood", "slow_dos", "web_attack")
+    rows, family = attack.rows, record_of(attack.classes[attack.labels[0]])
+    fast = family.evidence.fades < HOUR  # slowed down much, it would be no attack
     rows["ts"] = (rows["ts"] - rows["ts"].min()) * d.between(0.3, 2 if fast else 5)
     rows["duration"] *= d.between(0.5, 2)
     local = {side: _is_local(rows, side).mean() > 0.5 for side in ("src", "dst")}
-    if label != "c2":
+    if not family.training.needs_direction:
         local = {"src": d.chance(0.4), "dst": d.chance(0.8)}
     for side in ("src", "dst"):
         hosts, which = np.unique(rows[f"{side}_lo"], return_inverse=True)
         crowd = side == "src" and len(hosts) > 20  # comes from outside
         rows[f"{side}_lo"] = d.hosts(len(hosts), local[side] and not crowd)[which]
         rows[f"{side}_hi"], rows[f"{side}_local"] = 0, UNSTATED
-    kinds = {"scan": ("login", "odd", "web"), "bruteforce": ("login",), "flood": ("odd", "web")}
-    if label in kinds and d.chance(0.4) and np.ptp(rows["dst_port"]) == 0:
-        rows["dst_port"] = d.port(*kinds[label])
+    ports = ATTACKS[family.name].ports if family.name in ATTACKS else ()
+    if ports and d.chance(0.4) and np.ptp(rows["dst_port"]) == 0:
+        rows["dst_port"] = d.port(*ports)
     return attack

@@ -8,6 +8,7 @@ import numpy as np
 
 from nids_plugin.families import BENIGN
 from nids_plugin.readers.cicflowmeter import COLUMNS
+from nids_trainer.data import labels
 
 CORRECTED, ORIGINAL = "cic-corrected", "cic-original"
 LABEL, SOURCE = "Label", "Src IP"
@@ -22,7 +23,6 @@ _WORDS = {
     "b": "bulk", "seg": "segment", "average": "avg", "forward": "fwd", "backward": "bwd",
     "destination": "dst", "source": "src", "cwe": "cwr", "of": "",
 }  # fmt: skip
-_UNLABELLED = ("", "-", "nan", "no label", "needmanuallabel", "unknown", "unlabeled", "unlabelled")
 
 
 def _key(name: str) -> tuple[str, ...]:
@@ -52,9 +52,7 @@ def class_of(label: str) -> str | None:
     label = " ".join(label.lower().split())
     # The dash was saved in Windows-1252, and each copy of the data set has garbled it further.
     label = re.sub("^web attack[^a-z]*(?=[a-z])", "web attack - ", label)
-    if label in _UNLABELLED:
-        return None
-    return BENIGN if label in ("normal", "0") or is_attempt(label) else label
+    return BENIGN if is_attempt(label) else labels.class_of(label)
 
 
 def is_attempt(label: str) -> bool:

@@ -15,11 +15,11 @@ from tqdm import tqdm
 
 from nids_plugin.errors import NidsError
 from nids_plugin.families import BENIGN
+from nids_trainer.data.labels import MAX_CLASSES
 from nids_trainer.data.tables import cic, nsl_kdd
 from nids_trainer.data.tables.rows import Chunk, chunks, is_table
 from nids_trainer.data.tables.table import Cleaning, Table
 
-MAX_CLASSES = 256
 _TABLE_FILE = re.compile(r"\.(csv|tsv|txt)(\.(gz|bz2|xz|zst|lz4))?$", re.IGNORECASE)
 _UNLABELLED = "no label that is known"
 
@@ -96,6 +96,8 @@ def _clean(chunk: Chunk, file: Path, number: int, met: dict[str, int], log: Clea
         return -1 if name is None else met.setdefault(name, len(met))
 
     labels = _mapped(texts[cic.LABEL], code_of)
+    for found in pc.value_counts(texts[cic.LABEL]).to_pylist():
+        log.labels[found["values"].strip(), layout.class_of(found["values"])] += found["counts"]
     log.drop(_UNLABELLED, str(file), lines[labels < 0])
     good = labels >= 0
 

@@ -99,7 +99,7 @@ def live_columns(table: Table) -> Table:
     return table.select(kept)
 
 
-def usual_window(table: Table, recipe: str) -> str:
+def default_window(table: Table, recipe: str) -> str:
     """The windows that a recipe takes from a table unless it is told otherwise."""
     if table.source_kind == nsl_kdd.KIND or recipe == "scn-bilstm":
         return "none"

@@ -9,6 +9,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from nids_plugin.errors import printable
+from nids_plugin.phrases import count
+from nids_trainer.data.labels import LabelCounts
 
 
 @dataclass
@@ -19,6 +21,7 @@ class Cleaning:
     changed: Counter[str] = field(default_factory=Counter)
     first: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    labels: LabelCounts = field(default_factory=Counter)
 
     def drop(self, cause: str, file: str, lines: Collection[int]) -> None:
         if len(lines):
@@ -28,15 +31,11 @@ class Cleaning:
     def summary(self) -> list[str]:
         """Lines for a terminal."""
         lines = [
-            f"Dropped {_rows(count)}: {cause} (first at {self.first[cause]})"
-            for cause, count in self.dropped.items()
+            f"Dropped {count(rows, 'row')}: {cause} (first at {self.first[cause]})"
+            for cause, rows in self.dropped.items()
         ]
-        lines += [f"Changed {_rows(n)}: {cause}" for cause, n in self.changed.items() if n]
+        lines += [f"Changed {count(n, 'row')}: {cause}" for cause, n in self.changed.items() if n]
         return [printable(line) for line in lines + self.notes]
-
-
-def _rows(count: int) -> str:
-    return f"{count:,} row{'s' * (count != 1)}"
 
 
 @dataclass(frozen=True)

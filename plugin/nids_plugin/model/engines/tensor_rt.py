@@ -10,7 +10,7 @@ from nids_plugin.errors import NidsError
 from nids_plugin.model.engines import guard, store
 from nids_plugin.model.engines.base import Engine, Graph
 from nids_plugin.model.engines.builder import build_plan
-from nids_plugin.model.engines.gpu import Gpu, find_gpu
+from nids_plugin.model.engines.gpu import Gpu, NoGpuError, find_gpu
 from nids_plugin.model.engines.library import Library, find_library
 from nids_plugin.model.engines.onnx_runtime import OnnxGraph
 from nids_plugin.model.engines.runner import TensorRtGraph
@@ -31,10 +31,7 @@ def open_tensorrt(bundle: Bundle) -> Engine:
 
 def export(bundle: Bundle, precision: str) -> list[Path]:
     """Build the bundle's engines, check them if there is a GPU, and only then write them."""
-    gpu = None
-    with suppress(NidsError):
-        gpu = find_gpu()
-    library = find_library(has_gpu=gpu is not None)
+    gpu, library = _find_builder()
     plans = {}
     for stage, graph in bundle.graphs.items():
         plans[stage] = store.Plan(build_plan(library, graph, precision, bool(gpu)), precision)
@@ -43,6 +40,19 @@ def export(bundle: Bundle, precision: str) -> list[Path]:
     for stage, plan in plans.items():
         store.save(_exported(bundle, stage), plan, bundle.graphs[stage], library.name)
     return [_exported(bundle, stage) for stage in plans]
+
+
+def _find_builder() -> tuple[Gpu | None, Library]:
+    """TensorRT-RTX builds without a GPU, and so also with one that cannot be used."""
+    try:
+        gpu = find_gpu()
+    except NoGpuError:
+        return None, find_library(has_gpu=False)
+    except NidsError:
+        with suppress(NidsError):
+            return None, find_library(has_gpu=False)
+        raise
+    return gpu, find_library(has_gpu=True)
 
 
 def _exported(bundle: Bundle, stage: str) -> Path:
@@ -56,16 +66,31 @@ def _checked(bundle: Bundle, stage: str, library: Library, gpu: Gpu, plan: store
 
 
 def _open_stage(bundle: Bundle, stage: str, library: Library, gpu: Gpu) -> tuple[Graph, str]:
+    """The stage on the GPU, and for people, its precision and where it came from."""
     source, exported = bundle.graphs[stage], _exported(bundle, stage)
-    cached = store.cache_path(source, library.name, gpu.name)
-    rebuilt = "FP32" + (", in place of a stale or wrong engine" if exported.exists() else "")
-    for path in (exported, cached):
-        if plan := store.load(path, source, library.name):
-            with suppress(NidsError):  # built for another GPU, or wrong on this one
-                graph = _checked(bundle, stage, library, gpu, plan)
-                return graph, plan.precision if path == exported else rebuilt
-    plan = store.Plan(build_plan(library, source, "FP32", has_gpu=True), "FP32")
+    if plan := store.load(exported, source, library.name):
+        with suppress(NidsError):  # built for another GPU, or wrong on this one
+            return _checked(bundle, stage, library, gpu, plan), plan.precision
+    why = ", in place of a foreign, stale or wrong engine" if exported.exists() else ""
+    recorded = store.recorded_precision(exported, source) or "FP32"
+    if recorded != "FP32":
+        try:
+            return _cached_or_built(bundle, stage, library, gpu, recorded), recorded + why
+        except NidsError as error:
+            why = f", as {recorded} failed: {error}"
+    return _cached_or_built(bundle, stage, library, gpu, "FP32"), "FP32" + why
+
+
+def _cached_or_built(
+    bundle: Bundle, stage: str, library: Library, gpu: Gpu, precision: str
+) -> Graph:
+    source = bundle.graphs[stage]
+    cached = store.cache_path(source, library.name, gpu.name, precision)
+    if plan := store.load(cached, source, library.name):
+        with suppress(NidsError):
+            return _checked(bundle, stage, library, gpu, plan)
+    plan = store.Plan(build_plan(library, source, precision, has_gpu=True), precision)
     graph = _checked(bundle, stage, library, gpu, plan)
-    with suppress(OSError):  # without a cache the next start builds again, no more
+    with suppress(OSError, NidsError):  # without a cache the next start builds again, no more
         store.save(cached, plan, source, library.name)
-    return graph, rebuilt
+    return graph

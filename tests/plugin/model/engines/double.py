@@ -16,6 +16,8 @@ import onnxruntime
 class Status(enum.Enum):
     cudaSuccess = 0
     cudaErrorMemoryAllocation = 2
+    cudaErrorInsufficientDriver = 35
+    cudaErrorNoDevice = 100
 
 
 OK = Status.cudaSuccess
@@ -29,9 +31,13 @@ class CudaDouble:
         self.host, self.device, self.streams = {}, {}, {}
         self.handles = itertools.count(1)
         self.full = False
+        self.driver = 13000
 
     def cudaGetDeviceCount(self):
-        return OK, 1
+        return (OK, 1) if self.driver >= 13000 else (Status.cudaErrorInsufficientDriver, None)
+
+    def cudaDriverGetVersion(self):
+        return OK, self.driver
 
     def cudaGetDeviceProperties(self, device):
         return OK, SimpleNamespace(name=b"a test double")

@@ -65,8 +65,8 @@ def test_without_a_gpu_auto_says_why_and_tensorrt_is_an_error(bundle):
 
 
 @needs_no_gpu
-def test_cuda_error_codes_are_named():
-    with pytest.raises(NidsError, match="cudaGetDeviceCount failed with cudaError"):
+def test_cuda_without_a_driver_is_no_gpu():
+    with pytest.raises(NidsError, match="no NVIDIA GPU"):
         Gpu(pytest.importorskip("cuda.bindings.runtime"))
 
 

@@ -1,16 +1,19 @@
 """The runner, the guard and the choice of engine file, against the test double."""
 
 import gc
+import os
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
 from nids_plugin.errors import NidsError
-from nids_plugin.model.engines import store, tensor_rt
+from nids_plugin.model.bundle import load_bundle
+from nids_plugin.model.engines import library, store, tensor_rt
 from nids_plugin.model.engines.choice import build_engines, open_engine
 from nids_plugin.model.engines.gpu import Gpu
-from nids_plugin.model.engines.library import Library
+from nids_plugin.model.engines.library import Library, find_library
 from tests.plugin.model.engines import double
 
 LIBRARY = "TensorRT 11.0.0"
@@ -105,13 +108,13 @@ def test_a_cache_that_cannot_be_written_is_no_obstacle(trt, bundle, tmp_path):
 def test_a_stale_engine_is_not_even_loaded(trt, bundle, change):
     path = bundle.path / "stage2.engine"
     graph = b"an older graph" if change == "graph" else bundle.graphs["stage2"]
-    library = "TensorRT 10.3.0" if change == "library" else LIBRARY
-    store.save(path, store.Plan(b"stale", "FP32"), graph, library)
+    built_by = "TensorRT 10.3.0" if change == "library" else LIBRARY
+    store.save(path, store.Plan(b"stale", "FP32"), graph, built_by)
     if change == "engine":
         path.write_bytes(b"stal")
     if change == "stamp":
         (bundle.path / "stage2.engine.json").write_text("[]")
-    assert "in place of a stale or wrong engine" in open_engine(bundle, "tensorrt").name
+    assert "in place of a foreign, stale or wrong engine" in open_engine(bundle, "tensorrt").name
     assert set(trt.loaded) == set(bundle.graphs.values())
 
 
@@ -121,6 +124,63 @@ def test_a_stamped_engine_that_does_not_work_is_replaced(trt, bundle, plan):
     store.save(bundle.path / "stage2.engine", wrong, bundle.graphs["stage2"], LIBRARY)
     assert "in place of" in open_engine(bundle, "tensorrt").name
     assert trt.loaded[-2:] == [wrong.data, bundle.graphs["stage2"]]
+
+
+def as_from_another_machine(bundle, monkeypatch, cache):
+    """Well-stamped FP16 engines, and the cache of the machine that made them."""
+    with monkeypatch.context() as there:
+        there.setenv("XDG_CACHE_HOME", str(cache))
+        for stage, graph in bundle.graphs.items():
+            plan = store.Plan(b"someone's code", "FP16")
+            store.save(bundle.path / f"{stage}.engine", plan, graph, LIBRARY)
+
+
+def test_a_foreign_engine_is_rebuilt_once_at_its_precision(trt, bundle, tmp_path, monkeypatch):
+    as_from_another_machine(bundle, monkeypatch, tmp_path / "elsewhere")
+    for _ in range(2):
+        assert "(FP16, in place of a foreign" in open_engine(bundle).name
+    assert set(trt.loaded) == set(bundle.graphs.values())
+    assert trt.builds == ["FP16", "FP16"]
+
+
+def test_receipts_inside_a_bundle_count_for_nothing(trt, bundle, tmp_path, monkeypatch):
+    as_from_another_machine(bundle, monkeypatch, bundle.path / "cache")
+    monkeypatch.chdir(bundle.path)
+    monkeypatch.setenv("XDG_CACHE_HOME", "cache")
+    monkeypatch.setenv("HOME", str(tmp_path))
+    open_engine(bundle, "tensorrt")
+    assert set(trt.loaded) == set(bundle.graphs.values())
+
+
+def test_another_users_receipts_count_for_nothing(trt, bundle, tmp_path, monkeypatch):
+    as_from_another_machine(bundle, monkeypatch, tmp_path / "cache")
+    monkeypatch.setattr(os, "geteuid", lambda: os.getuid() + 1)
+    open_engine(bundle, "tensorrt")
+    assert set(trt.loaded) == set(bundle.graphs.values())
+
+
+def test_a_bundle_that_is_moved_keeps_its_engines(trt, bundle, tmp_path):
+    build_engines(bundle.path)
+    trt.builds.clear()
+    assert open_engine(load_bundle(shutil.move(bundle.path, tmp_path / "moved")), "tensorrt")
+    assert trt.builds == []
+
+
+def test_fp32_steps_in_where_fp16_is_not_right(trt, bundle, tmp_path, monkeypatch):
+    as_from_another_machine(bundle, monkeypatch, tmp_path / "elsewhere")
+    trt.fault = lambda output: output + (trt.builds[-1] == "FP16")
+    assert "(FP32, as FP16 failed: its FP16 engine differs" in open_engine(bundle).name
+
+
+def test_an_old_driver_is_named_with_the_cuda_12_install(trt, bundle, monkeypatch):
+    trt.cuda.driver = 12040
+    monkeypatch.setattr(tensor_rt, "find_library", find_library)
+    monkeypatch.setattr(library, "_load", lambda module: __import__("no_such_library"))
+    cause = r"driver is too old.*CUDA 12\.4.*r580.*gpu-cu12"
+    with pytest.raises(NidsError, match=cause):
+        build_engines(bundle.path)
+    with pytest.raises(NidsError, match=cause):
+        open_engine(bundle, "tensorrt")
 
 
 def test_failures_that_come_back_as_values_are_errors(trt, bundle):

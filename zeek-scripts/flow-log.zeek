@@ -147,6 +147,16 @@ global queue: table[count] of Info;
 global begun = 0;
 global written = 0;
 
+# Zeek has this built in from 7.1 on. network_time() would not do: it stands still for a packet
+# that is out of order.
+@ifndef ( get_current_packet_ts )
+function get_current_packet_ts(): time
+	{
+	local packet = get_current_packet();
+	return double_to_time(packet$ts_sec + packet$ts_usec / 1e6);
+	}
+@endif
+
 # The same key, whichever end Zeek took for the originator.
 function endpoints(id: conn_id): Endpoints
 	{

@@ -10,7 +10,7 @@ import pytest
 from benchmarks import flow_agreement
 from nids_plugin.flows import CONN_STATES
 from nids_plugin.readers import cicflowmeter, read_logs
-from nids_trainer.flow_model.captures import capture_flows
+from nids_trainer.flow_model.captures import SCRIPT, capture_flows
 from testkit import captures
 from testkit.captures import ACK, PSH, RST, START, SYN, session, tcp, udp, write_pcap
 from tests.flow_log import sample
@@ -37,6 +37,17 @@ def test_the_sample_log_is_what_the_script_writes(tmp_path, options):
     got, expected = (pd.DataFrame(cicflowmeter.table(f)) for f in (flows, stored))
     pd.testing.assert_frame_equal(got, expected)
     assert flows.rows.tolist() == stored.rows.tolist()
+
+
+def test_the_way_for_zeek_7_0_gives_the_same_rows(measure, tmp_path, monkeypatch):
+    packets = sample.packets()
+    expected = measure(packets)
+    script = SCRIPT.read_text()
+    forced = script.replace("@ifndef ( get_current_packet_ts )", "@if ( T )")
+    assert forced != script
+    (tmp_path / "forced.zeek").write_text(forced)
+    monkeypatch.setattr("nids_trainer.flow_model.captures.SCRIPT", tmp_path / "forced.zeek")
+    pd.testing.assert_frame_equal(measure(packets), expected, check_exact=True)
 
 
 def test_statistics_equal_those_of_the_packets_themselves(measure):

@@ -78,6 +78,13 @@ def test_a_scheduler_that_does_not_answer(sensors, monkeypatch):
             cluster.scan_sensors(sensors, print, scheduler=address)
 
 
+def test_a_scheduler_without_workers(sensors, monkeypatch):
+    monkeypatch.setattr(cluster, "WORKER_SECONDS", 0.2)
+    idle = distributed.LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0")
+    with idle, pytest.raises(NidsError, match="has no workers"):
+        cluster.scan_sensors(sensors, print, scheduler=idle.scheduler_address)
+
+
 def test_stdin_cannot_be_shared():
     result = scan_command("-", "--workers", "2")
     assert result.exit_code == 1 and "cannot read stdin" in result.output

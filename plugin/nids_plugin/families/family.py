@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from nids_plugin.families.story import Story
 
@@ -64,6 +64,8 @@ class Family:
     sentence: Callable[[Story], str]
     aliases: tuple[str, ...] = ()  # its labels in public data sets
     roles: tuple[str, str] = ("attacker", "victim")  # what `src` and `dst` are called
+    # The party that belongs on a blocklist. None if it has none, or if its address may be forged.
+    to_block: Literal["src", "dst", "domain"] | None = None
     outsiders_share: bool = True  # many outside sources with one target are one incident
     lingers: bool = False  # it comes and goes, so only a day of silence ends it
     training: Training = Training()

@@ -68,6 +68,26 @@ export {
 		repeat: count &log &optional;
 		## The sensor's name in the plugin's settings.
 		sensor: string &log &optional;
+		## The victims or controllers so far, up to 100.
+		targets: vector of addr &log &optional;
+		## How many more there are than *targets* lists.
+		more_targets: count &log &optional;
+		## The domain that the attack used.
+		domain: string &log &optional;
+		## When the incident's first connection began.
+		first_seen: time &log &optional;
+		## When its latest connection began.
+		last_seen: time &log &optional;
+		## Whether the incident is over, and its counts are final.
+		ended: bool &log &optional;
+		## high, medium or low.
+		priority: string &log &optional;
+		## The VLAN that the hosts are on.
+		vlan: count &log &optional;
+		## What *src* calls itself in DHCP, Kerberos or NTLM.
+		src_name: string &log &optional;
+		## The same for *dst*.
+		dst_name: string &log &optional;
 	};
 
 	redef record Notice::Info += {

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import math
 from collections.abc import Mapping, Sequence
 
@@ -11,18 +10,19 @@ import numpy as np
 from nids_plugin.detector.allowlist import AllowList
 from nids_plugin.detector.health import Health
 from nids_plugin.detector.incidents.tracking import Incidents
-from nids_plugin.errors import NidsError
+from nids_plugin.detector.snapshot import fill_by_name, packed, unpacked
 from nids_plugin.families import FAMILIES
 from nids_plugin.features.maker import FeatureMaker
 from nids_plugin.flows import Flows
 from nids_plugin.model.bundle import Bundle
+from nids_plugin.model.cascade import Cascade
 from nids_plugin.model.engines.base import Engine
 from nids_plugin.model.fitness import check_profile, check_usable
 from nids_plugin.model.history import HOLD_SECONDS, MUTED, SIZE, VERDICT, History
 from nids_plugin.model.judge import Judge
 from nids_plugin.notices import Notice
 
-STATE_VERSION = 1
+_VALUES = "values.json"  # in a snapshot: all that is not an array
 
 
 class Detector:
@@ -46,10 +46,10 @@ class Detector:
     ) -> None:
         check_usable(bundle)
         self.counts = dict.fromkeys(("flows", "judged", "flagged", "muted", "notices"), 0)
-        self._allow, self._thorough = allow or AllowList(), thorough
+        self._allow = allow or AllowList()
         self._features = FeatureMaker(local_nets, bundle.manifest.columns)
-        self._history = History(len(bundle.manifest.columns))
-        self._judge = Judge(bundle, engine, thorough)
+        self._history = History(bundle.manifest)
+        self._judge = Judge(Cascade(bundle, engine), self._history, thorough)
         self._incidents = Incidents(bundle, sensor, hindsight)
         self._health = Health(sensor)
         self._warnings: list[Notice] = []
@@ -67,7 +67,7 @@ class Detector:
 
     def feed(self, flows: Flows) -> list[Notice]:
         """Take the log's next flows."""
-        check_profile(self._judge.bundle, flows)
+        check_profile(self._bundle, flows)
         history, at = self._history, 0
         while at < len(flows):
             some = flows[at : at + history.room]
@@ -75,9 +75,8 @@ class Detector:
             if self._trace is not None and history.count >= SIZE:  # about to be overwritten
                 self._trace.append(history.verdicts[history.count % SIZE :][: len(some)].copy())
             batch = self._features(some)
-            self.counts["judged"] += self._judge.stage1(
-                history, history.add(batch, some.uid), batch
-            )
+            history.add(batch, some.uid)
+            self.counts["judged"] += self._judge.stage1(batch)
             self._release(history.now)
         self.counts["flows"] += len(flows)
         return self._notices()
@@ -103,48 +102,44 @@ class Detector:
         return verdicts, self._incidents.ids
 
     def swap(self, bundle: Bundle, engine: Engine) -> None:
-        """Go on with another model. Host context and open incidents stay."""
+        """Go on with another model. Host context, waiting flows and open incidents stay."""
         check_usable(bundle)
-        runs, old = self._judge.state, self._judge.bundle
-        if bundle.digest != old.digest:
-            self._release(math.inf)
-            self._history.floor = self._history.count
-            self._history.features = np.zeros((SIZE, len(bundle.manifest.columns)), np.float32)
-            self._features.columns = bundle.manifest.columns
-        self._judge = Judge(bundle, engine, self._thorough)
-        if bundle.digest == old.digest:
-            self._judge.state = runs
+        before, self._judge.cascade = self._bundle, Cascade(bundle, engine)
+        self._features.columns = bundle.manifest.columns
         self._incidents.use(bundle)
+        self._take_over_from(before.digest)
 
     def snapshot(self) -> dict[str, np.ndarray]:
         """All that `restore` needs, as arrays that are only valid until the next call."""
-        history, manifest = self._history, self._judge.bundle.manifest
-        rest = {
-            "version": STATE_VERSION,
-            "model": [manifest.columns, manifest.classes],
-            "history": [history.count, history.released, history.floor],
+        values = {
+            "model": self._bundle.digest,
             "counts": self.counts,
+            "history": self._history.save(),
             "incidents": self._incidents.save(),
             "health": self._health.seen,
         }
-        return {**self._arrays(), "json": np.frombuffer(json.dumps(rest).encode(), np.uint8)}
+        return {**self._arrays(), _VALUES: packed(values)}
 
     def restore(self, snapshot: Mapping[str, np.ndarray]) -> None:
-        """Go on from a snapshot, which another model may have taken."""
-        rest = json.loads(snapshot["json"].tobytes())
-        if rest["version"] != STATE_VERSION:
-            raise NidsError(f"the saved state has format {rest['version']}: upgrade nids")
-        history, manifest = self._history, self._judge.bundle.manifest
-        same_model = rest["model"] == [list(manifest.columns), list(manifest.classes)]
-        for name, array in self._arrays().items():
-            if same_model or not name.startswith(("judge.", "history.features")):
-                array[...] = snapshot[name]
-        history.count, history.released, history.floor = rest["history"]
-        if not same_model:  # the flows that were waiting mean nothing to this model
-            history.floor = history.released = history.count
-        self.counts, self._health.seen = rest["counts"], rest["health"]
-        self._incidents.load(rest["incidents"])
+        """Go on from a snapshot, which another model or another release may have taken."""
+        values = unpacked(snapshot[_VALUES])
+        self._history.features = np.zeros((SIZE, len(values["history"]["columns"])), np.float32)
+        fill_by_name(self._arrays(), snapshot)
+        self.counts.update(values["counts"])
+        self._health.seen.update(values["health"])
+        self._history.load(values["history"])
+        self._incidents.load(values["incidents"])
         self._incidents.mute(self._allow)
+        self._take_over_from(values["model"])
+
+    @property
+    def _bundle(self) -> Bundle:
+        return self._judge.cascade.bundle
+
+    def _take_over_from(self, digest: str) -> None:
+        if digest != self._bundle.digest:
+            self._history.recast(self._bundle.manifest)
+            self._judge.start_over()
 
     def _arrays(self) -> dict[str, np.ndarray]:
         parts = {
@@ -158,21 +153,21 @@ class Detector:
     def _release(self, now: float) -> None:
         """Give their verdicts to the flows that have waited long enough at the time `now`."""
         history = self._history
-        end = history.ripe(now)
+        end = history.first_waiting(now)
         if end == history.released:
             return
-        flagged = self._unmuted(self._judge.stage2(history, end))
+        flagged = self._unmuted(self._judge.stage2(end))
         self.counts["flagged"] += len(flagged)
         self._incidents.take(history, flagged, history.clocks[min(end, history.count - 1) % SIZE])
-        self._warnings += self._health.take(history, end, self._judge.bundle)
+        self._warnings += self._health.take(history, end, self._bundle)
         history.released = end
 
     def _unmuted(self, flagged: np.ndarray) -> np.ndarray:
         if not len(self._allow) or not len(flagged):
             return flagged
         at, family = flagged % SIZE, self._history.verdicts["family"]
-        for number, kind in enumerate(FAMILIES.values(), 1):
-            own = at[family[at] == number]
+        for kind in FAMILIES.values():
+            own = at[family[at] == kind.number]
             if len(own):
                 family[own[self._allow.mutes(kind.note, self._history.rows.take(own))]] = MUTED
         self.counts["muted"] += int((family[at] == MUTED).sum())

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nids_plugin.detector.incidents.incident import DAY
 from nids_plugin.model.bundle import Bundle
 from nids_plugin.model.history import SIZE, History
 from nids_plugin.notices import DRIFT, SENSOR_FAULT, Notice
+from nids_plugin.units import DAY
 
 DRIFT_SAMPLE = 64  # one flow in this many is compared with the training data
 
@@ -54,10 +54,10 @@ class Health:
         """Look at the flows before `end` that have just got their verdicts."""
         at = np.arange(history.released, end) % SIZE
         at = at[history.verdicts["family"][at] == 0]
-        half_seen = history.traits["half_seen"][at] > 0
-        talks = half_seen | (history.traits["talked"][at] > 0)
+        half_seen = history.facts["half_seen"][at] > 0
+        talks = half_seen | (history.facts["talked"][at] > 0)
         # flow.log cannot tell the two sides of a host that talks to itself.
-        talks &= history.traits["src"][at] != history.traits["dst"][at]
+        talks &= history.facts["src"][at] != history.facts["dst"][at]
         half_seen, damaged = half_seen[talks], history.rows["bad_checksum"][at[talks]] > 0
         sample = at[at % DRIFT_SAMPLE == 0]
         return [

@@ -5,17 +5,22 @@ from __future__ import annotations
 import numpy as np
 
 from nids_plugin.kernels import kernel
+from nids_plugin.units import HOUR, MINUTE
 
 # If this many rows in a row ended this long ago, the sensor's clock was set back, or another
 # log has begun. An offset then keeps our time running forwards.
-BEHIND_ROWS, BEHIND_SECONDS = 64, 3600.0
-MIN_SLACK = 60.0
+BEHIND_ROWS, BEHIND_SECONDS = 64, HOUR
+
+# A row that starts further ahead than the slack is wrongly dated. A sparse log's clock moves in
+# long steps, so the slack is a few of the latest steps, and shrinks a little with each row.
+LEAST_SLACK, MOST_SLACK = MINUTE, 6 * HOUR
+_SLACK_STEPS, _SLACK_KEPT = 4, 0.99
 
 CLOCK = np.dtype(
     [
         ("now", "f8"),
         ("offset", "f8"),
-        ("slack", "f8"),  # how far ahead of now a row is believed; a sparse log widens it
+        ("slack", "f8"),
         ("ends", "f8", 2),  # of the last two rows
         ("behind", "i8"),
         ("started", "i8"),
@@ -23,8 +28,13 @@ CLOCK = np.dtype(
 )
 
 
+@kernel(inline="always")
+def _median(a: float, b: float, c: float) -> float:
+    return max(min(a, b), min(max(a, b), c))
+
+
 @kernel()
-def advance(state: np.ndarray, rows: np.ndarray, traits: np.ndarray) -> None:
+def advance(state: np.ndarray, rows: np.ndarray, facts: np.ndarray) -> None:
     """Give each row its `start` and the `clock`, and pull in a `ts` that lies far ahead."""
     clock = state[0]
     for i in range(len(rows)):
@@ -41,13 +51,13 @@ def advance(state: np.ndarray, rows: np.ndarray, traits: np.ndarray) -> None:
             clock["offset"] += clock["now"] - end
             clock["behind"], end = 0, clock["now"]
 
-        a, b = clock["ends"][0], clock["ends"][1]
-        step = max(min(a, b), min(max(a, b), end)) - clock["now"]  # to the median of three
-        clock["ends"][0], clock["ends"][1] = b, end
+        step = _median(clock["ends"][0], clock["ends"][1], end) - clock["now"]
+        clock["ends"][0], clock["ends"][1] = clock["ends"][1], end
         clock["now"] += max(step, 0.0)
-        clock["slack"] = max(0.99 * clock["slack"], min(4 * step, 6 * 3600.0), MIN_SLACK)
+        wanted_slack = min(_SLACK_STEPS * step, MOST_SLACK)
+        clock["slack"] = max(_SLACK_KEPT * clock["slack"], wanted_slack, LEAST_SLACK)
 
         if row["ts"] + clock["offset"] > clock["now"] + clock["slack"]:
             row["ts"] = clock["now"] - clock["offset"]
-        traits[i]["start"] = row["ts"] + clock["offset"]
-        traits[i]["clock"] = clock["now"]
+        facts[i]["start"] = row["ts"] + clock["offset"]
+        facts[i]["clock"] = clock["now"]

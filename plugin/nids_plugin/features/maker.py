@@ -9,12 +9,17 @@ import numpy as np
 
 from nids_plugin.errors import NidsError, printable
 from nids_plugin.features import clock
-from nids_plugin.features.context import CONTEXT_COLUMNS, Context
-from nids_plugin.features.own import OWN_COLUMNS, TRAITS, describe
+from nids_plugin.features.column import record_of
+from nids_plugin.features.context import Context
+from nids_plugin.features.facts import FACTS, establish
+from nids_plugin.features.own import OWN_COLUMNS, fill_own_columns
+from nids_plugin.features.tables import CONTEXT_COLUMNS
 from nids_plugin.flows import LOCAL, REMOTE, ROW, UNSTATED, Flows
 from nids_plugin.networks import PRIVATE, Networks
 
-COLUMNS = OWN_COLUMNS + CONTEXT_COLUMNS  # the `conn` profile
+DECLARED = {column.name: column for column in OWN_COLUMNS + CONTEXT_COLUMNS}
+COLUMNS = tuple(DECLARED)  # the `conn` profile
+_OWN = record_of((column.name for column in OWN_COLUMNS), len(COLUMNS))
 CHUNK = 4096  # rows whose features stay in the CPU's cache while every table visits them
 
 
@@ -22,7 +27,7 @@ class Described(NamedTuple):
     """A batch of flows and what was worked out about them."""
 
     rows: np.ndarray  # of ROW, with the sender as the originator
-    traits: np.ndarray  # of TRAITS
+    facts: np.ndarray  # of FACTS
     conn: np.ndarray  # float32, the COLUMNS
     features: np.ndarray  # float32, the columns that were asked for
     earlier: np.ndarray  # the number of the originator's flow before this one, or -1
@@ -62,24 +67,27 @@ class FeatureMaker:
             )
         rows = np.ascontiguousarray(flows.rows).view(np.uint8).copy().view(ROW)
         mark_local(rows, self._local)
-        traits = np.empty(len(rows), TRAITS)
+        facts = np.empty(len(rows), FACTS)
         conn = np.empty((len(rows), len(COLUMNS)), np.float32)
         earlier = np.empty(len(rows), np.int64)
-        clock.advance(self.state["clock"], rows, traits)
+        clock.advance(self.state["clock"], rows, facts)
         for at in range(0, len(rows), CHUNK):
             part = slice(at, at + CHUNK)
-            describe(rows[part], traits[part], conn[part])
+            own = conn[part].view(_OWN)[:, 0]
+            establish(rows[part], facts[part])
+            fill_own_columns(rows[part], facts[part], own)
             first = int(self.state["count"][0]) + at
-            earlier[part] = self._context.update(first, rows[part], traits[part], conn[part])
+            earlier[part] = self._context.update(first, rows[part], facts[part], own, conn[part])
         self.state["count"] += len(rows)
-        return Described(rows, traits, conn, self._select(conn, flows), earlier)
+        return Described(rows, facts, conn, self._select(conn, flows), earlier)
 
     def _select(self, conn: np.ndarray, flows: Flows) -> np.ndarray:
         if self.columns == COLUMNS:
             return conn
+        if DECLARED.keys() >= set(self.columns):
+            return conn.take([COLUMNS.index(name) for name in self.columns], axis=1)
         features = np.empty((len(conn), len(self.columns)), np.float32)
         for at, name in enumerate(self.columns):
-            features[:, at] = (
-                conn[:, COLUMNS.index(name)] if name in COLUMNS else flows.measures[name]
-            )
+            is_ours = name in DECLARED
+            features[:, at] = conn[:, COLUMNS.index(name)] if is_ours else flows.measures[name]
         return features

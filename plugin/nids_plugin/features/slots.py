@@ -15,6 +15,8 @@ from nids_plugin.kernels import Number, kernel
 WAYS = 4
 # When a bucket is full, the key of the lowest worth makes room.
 BUCKET = np.dtype([("key", "u8", WAYS), ("worth", "f8", WAYS)])
+# In keys. A record is fetched later than its bucket, because the bucket says where it is.
+_BUCKET_AHEAD, _RECORD_AHEAD = 16, 8
 
 
 def new_buckets(slots: int) -> np.ndarray:
@@ -70,17 +72,17 @@ _prefetch: Any = intrinsic(_typed_prefetch)
 @kernel(inline="always")
 def look_ahead(buckets: np.ndarray, records: np.ndarray, keys: np.ndarray, i: int) -> None:
     """Start fetching what later keys will need. Waiting for memory takes ten times the work."""
-    if i + 16 < len(keys):
-        at = np.int64(keys[i + 16] & np.uint64(len(buckets) - 1))
+    if i + _BUCKET_AHEAD < len(keys):
+        at = np.int64(keys[i + _BUCKET_AHEAD] & np.uint64(len(buckets) - 1))
         _prefetch(np.int64(buckets.ctypes.data) + at * buckets.itemsize)
         _prefetch(np.int64(buckets.ctypes.data) + (at + 1) * buckets.itemsize - 1)
-        at, way = _place(buckets, keys[i + 8])
+        at, way = _place(buckets, keys[i + _RECORD_AHEAD])
         record = np.int64(records.ctypes.data) + (at * WAYS + way) * records.itemsize
         for offset in (0, records.itemsize // 2, records.itemsize - 1):
             _prefetch(record + offset)
 
 
 @kernel(inline="always")
-def value(buckets: np.ndarray, slot: int, worth: float) -> None:
+def set_worth(buckets: np.ndarray, slot: int, worth: float) -> None:
     """Say how much a slot is worth keeping: more than 0, which marks an empty one."""
     buckets[slot // WAYS]["worth"][slot % WAYS] = worth

@@ -92,12 +92,6 @@ class Bundle:
     probes: dict[str, np.ndarray] = field(repr=False)
     digest: str  # changes when anything in the bundle does
 
-    def screen(self, raw: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The forest's and AdaBoost's scores [rows, 2], and which rows go on to stage 1."""
-        forest, boost = self.forest.score(raw), self.boost.score(raw)
-        suspect = np.maximum(forest, boost) >= self.manifest.screen_cutoff
-        return np.stack([forest, boost], axis=1), suspect
-
     def unfamiliar(self, raw: np.ndarray) -> np.ndarray:
         """Which rows lie farther from the training flows than 99% of the validation flows did."""
         if "landmarks" not in self.probes:

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 import pyarrow as pa
 
+from nids_plugin.features.facts import FACTS
 from nids_plugin.features.maker import COLUMNS, Described
-from nids_plugin.features.own import TRAITS
 from nids_plugin.flows import ROW
 from nids_plugin.kernels import kernel
+from nids_plugin.model.bundle import Manifest
 from nids_plugin.model.windows import follow
 
 SIZE = 1 << 16
@@ -18,35 +21,36 @@ STEP = 1 << 13  # the most flows added at once
 HOLD_ROWS, HOLD_SECONDS = 1 << 13, 2.5
 UID_BYTES = 40
 
-MUTED = -1
+SETTLED = -1  # by the screen
+MUTED = -1  # by the allow-list
 VERDICT = np.dtype(
     [
-        ("leader", "i8"),  # the flow whose verdict this one takes; -1 if the screen settled it
+        ("sampled", "i8"),  # the flow whose verdict this one takes, or SETTLED
         ("incident", "i8"),  # the serial number of the incident that counted it, or 0
         ("score", "f4"),  # stage 1's
         ("confidence", "f4"),
-        ("usual", "f4"),  # channel.flows_slow
+        ("baseline", "f4"),  # how many flows its channel has had: the column channel.flows_slow
         ("label", "i2"),  # index into the model's classes
-        ("family", "i2"),  # 0, MUTED, or 1 + index into FAMILIES
+        ("family", "i2"),  # 0, MUTED, or a family's number
     ]
 )
-_USUAL = COLUMNS.index("channel.flows_slow")
+_BASELINE = COLUMNS.index("channel.flows_slow")
 
 
 class History:
     """Flows are numbered from 0. Flow n is at n % SIZE in each array."""
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, manifest: Manifest) -> None:
+        self._columns, self._classes = manifest.columns, manifest.classes
         self.rows = np.zeros(SIZE, ROW)
-        self.traits = np.zeros(SIZE, TRAITS)
+        self.facts = np.zeros(SIZE, FACTS)
         self.verdicts = np.zeros(SIZE, VERDICT)
-        self.features = np.zeros((SIZE, width), np.float32)
+        self.features = np.zeros((SIZE, len(manifest.columns)), np.float32)
         self.uids = np.zeros((SIZE, UID_BYTES), np.uint8)
         self.clocks = np.zeros(SIZE)
         self.earlier, self.later = np.zeros(SIZE, np.int64), np.zeros(SIZE, np.int64)
         self.count = 0
         self.released = 0  # flows before this one have their verdict
-        self.floor = 0  # flows before this one were judged by another model
 
     @property
     def state(self) -> dict[str, np.ndarray]:
@@ -61,15 +65,14 @@ class History:
     def now(self) -> float:
         return float(self.clocks[(self.count - 1) % SIZE])
 
-    def add(self, batch: Described, uid: pa.Array) -> slice:
-        """Store flows, and return where they are."""
+    def add(self, batch: Described, uid: pa.Array) -> None:
         part = slice(self.count % SIZE, self.count % SIZE + len(uid))
         # As bytes: NumPy copies records field by field, ten times slower.
         self.rows[part].view(np.uint8)[:] = batch.rows.view(np.uint8)
-        self.traits[part].view(np.uint8)[:] = batch.traits.view(np.uint8)
+        self.facts[part].view(np.uint8)[:] = batch.facts.view(np.uint8)
         self.verdicts[part].view(np.uint8)[:] = 0
-        self.verdicts["usual"][part] = batch.conn[:, _USUAL]
-        self.features[part], self.clocks[part] = batch.features, batch.traits["clock"]
+        self.verdicts["baseline"][part] = batch.conn[:, _BASELINE]
+        self.features[part], self.clocks[part] = batch.features, batch.facts["clock"]
         self.earlier[part], self.later[part] = batch.earlier, -1
         numbers = self.count + np.arange(len(uid))
         linked = batch.earlier >= np.maximum(numbers - REACH, 0)
@@ -81,26 +84,53 @@ class History:
             self.uids[part],
         )
         self.count += len(uid)
-        return part
+
+    def save(self) -> dict[str, Any]:
+        """What goes with the arrays of `state`."""
+        model = {"columns": self._columns, "classes": self._classes}
+        return {"count": self.count, "released": self.released, **model}
+
+    def load(self, saved: dict[str, Any]) -> None:
+        self.count, self.released = saved["count"], saved["released"]
+        self._columns, self._classes = tuple(saved["columns"]), tuple(saved["classes"])
+
+    def recast(self, manifest: Manifest) -> None:
+        """Put the features and the labels in another model's terms, by their names."""
+        if manifest.columns != self._columns:
+            features = np.zeros((SIZE, len(manifest.columns)), np.float32)
+            kept = slice(min(self.count, SIZE))
+            for at, name in enumerate(manifest.columns):
+                if name in self._columns:
+                    features[kept, at] = self.features[kept, self._columns.index(name)]
+                else:  # the mean says the least
+                    features[kept, at] = manifest.mean[at]
+            self.features = features
+        places = {name: at for at, name in enumerate(manifest.classes)}
+        labels = np.array([places.get(name, 0) for name in self._classes])
+        self.verdicts["label"] = labels[self.verdicts["label"]]
+        self._columns, self._classes = manifest.columns, manifest.classes
 
     def uid(self, number: int) -> str:
         return self.uids[number % SIZE].tobytes().rstrip(b"\0").decode(errors="replace")
 
-    def ripe(self, now: float) -> int:
+    def first_waiting(self, now: float) -> int:
         """The first flow that must still wait for later ones."""
         waited = np.searchsorted(self._waiting_clocks(), now - HOLD_SECONDS)
         return max(self.released + int(waited), self.count - HOLD_ROWS)
 
-    def windows(self, numbers: np.ndarray, timeline: bool) -> np.ndarray:
+    def windows(self, numbers: np.ndarray, kind: str) -> np.ndarray:
         """Where the neighbours of these waiting flows are, as far as each would have waited."""
         limit = self.clocks[numbers % SIZE] + HOLD_SECONDS
         end = self.released + np.searchsorted(self._waiting_clocks(), limit)
         end = np.minimum(end, numbers + HOLD_ROWS)
         earlier, later = self.earlier, self.later
-        if timeline:
+        if kind == "timeline":
             own = self.count - 1 - (self.count - 1 - np.arange(SIZE)) % SIZE
             earlier, later = own - 1, own + 1
-        return follow(earlier, later, numbers, np.maximum(numbers - REACH, self.floor), end)
+        first = np.maximum(numbers - REACH, 0)
+        if kind == "none":
+            first, end = numbers, numbers + 1
+        return follow(earlier, later, numbers, first, end)
 
     def _waiting_clocks(self) -> np.ndarray:
         return self.clocks.take(np.arange(self.released, self.count) & (SIZE - 1))

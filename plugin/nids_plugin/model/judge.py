@@ -1,76 +1,68 @@
-"""The model at work: the screen, then stage 1, then stage 2."""
+"""Takes a stream of flows through the cascade. Stage 2 comes later, for it needs later flows."""
 
 from __future__ import annotations
 
 import numpy as np
 
-from nids_plugin.families import FAMILIES, family_of
 from nids_plugin.features.maker import Described
-from nids_plugin.model.bundle import Bundle
-from nids_plugin.model.engines.base import Engine
-from nids_plugin.model.history import SIZE, History
-from nids_plugin.model.sampling import choose_leaders, new_runs
-from nids_plugin.model.windows import SIDE, STAGE1, gather
-
-_BATCH = 1024  # windows in memory at once
+from nids_plugin.model.cascade import Cascade
+from nids_plugin.model.history import SETTLED, SIZE, History
+from nids_plugin.model.sampling import new_runs, sample
 
 
 class Judge:
     """Writes verdicts into the history. With `thorough`, every model sees every flow."""
 
-    def __init__(self, bundle: Bundle, engine: Engine, thorough: bool = False) -> None:
-        self.bundle, self._engine, self._thorough = bundle, engine, thorough
+    def __init__(self, cascade: Cascade, history: History, thorough: bool = False) -> None:
+        self.cascade, self._history, self._thorough = cascade, history, thorough
         self.state = new_runs()
-        manifest = bundle.manifest
-        self._mean, self._scale = np.array([manifest.mean, manifest.scale], np.float32)
-        attacks = [1 + list(FAMILIES).index(family_of(name)) for name in manifest.classes[1:]]
-        self._family = np.array([0, *attacks])
-        self._kin = (self._family[:, None] == self._family).astype(np.float32)
 
-    def stage1(self, history: History, part: slice, batch: Described) -> int:
+    def stage1(self, batch: Described) -> int:
         """Score the flows just added. Returns how many the networks had to see."""
-        numbers = np.arange(history.count - len(batch.rows), history.count)
-        scores, suspect = self.bundle.screen(batch.features)
-        leaders = numbers
+        numbers = np.arange(self._history.count - len(batch.rows), self._history.count)
+        screen, suspect = self.cascade.screen(batch.features)
+        sampled = numbers
         if not self._thorough:
             runs = self.state["buckets"], self.state["records"]
-            score = np.maximum(scores[:, 0], scores[:, 1])
-            leaders = choose_leaders(*runs, numbers[0], batch.traits, batch.conn, suspect, score)
-        verdicts = history.verdicts[part]
-        verdicts["leader"] = leaders
-        judged = np.flatnonzero(leaders == numbers)
-        for at in range(0, len(judged), _BATCH):
-            some = judged[at : at + _BATCH]
-            window = self._windows(history, numbers[some], STAGE1)
-            verdicts["score"][some] = self._engine.stage1(window, scores[some])
-        return len(judged)
+            score = np.maximum(screen[:, 0], screen[:, 1])
+            sampled = sample(*runs, numbers[0], batch.facts, batch.conn, suspect, score)
+        return self._score(numbers, sampled, screen)
 
-    def stage2(self, history: History, end: int) -> np.ndarray:
+    def start_over(self) -> None:
+        """Score the waiting flows again, because another model scored them."""
+        history = self._history
+        self.state["buckets"][:] = 0  # a run would hand on the other model's verdict
+        numbers = np.arange(history.released, history.count)
+        screen, suspect = self.cascade.screen(history.features[numbers % SIZE])
+        self._score(numbers, np.where(suspect, numbers, SETTLED), screen)
+
+    def stage2(self, end: int) -> np.ndarray:
         """Give the waiting flows before `end` their verdicts. Returns those that are attacks."""
-        verdicts = history.verdicts
+        history, verdicts = self._history, self._history.verdicts
         numbers = np.arange(history.released, end)
-        leaders = verdicts["leader"][numbers % SIZE]
-        numbers, leaders = numbers[leaders >= 0], leaders[leaders >= 0]
-        abnormal = verdicts["score"][numbers % SIZE] >= self.bundle.manifest.abnormal_cutoff
-        judged = numbers[(leaders == numbers) & abnormal]
-        for start in range(0, len(judged), _BATCH):
-            some = judged[start : start + _BATCH]
-            chances = self._engine.stage2(self._windows(history, some, slice(None)))
-            of_family = chances @ self._kin
-            # The likeliest family, and within it the likeliest class.
-            best = of_family >= of_family.max(axis=1, keepdims=True) - 1e-6
-            label, at = (chances * best).argmax(axis=1), some % SIZE
-            verdicts["label"][at] = label
-            verdicts["confidence"][at] = verdicts["score"][at] * of_family.max(axis=1)
-        at, lead = numbers % SIZE, leaders % SIZE
+        sampled = verdicts["sampled"][numbers % SIZE]
+        numbers, sampled = numbers[sampled != SETTLED], sampled[sampled != SETTLED]
+        abnormal = self.cascade.is_abnormal(verdicts["score"][numbers % SIZE])
+        judged = numbers[(sampled == numbers) & abnormal]
+        if len(judged):
+            labels, chances = self.cascade.stage2(history.features, self._windows(judged))
+            verdicts["label"][judged % SIZE] = labels
+            verdicts["confidence"][judged % SIZE] = verdicts["score"][judged % SIZE] * chances
+
+        at = numbers % SIZE
         for name in ("score", "confidence", "label"):
-            verdicts[name][at] = verdicts[name][lead]
-        verdicts["family"][at] = families = self._family[verdicts["label"][at]]
+            verdicts[name][at] = verdicts[name][sampled % SIZE]
+        verdicts["family"][at] = families = self.cascade.families[verdicts["label"][at]]
         return numbers[families > 0]
 
-    def _windows(self, history: History, numbers: np.ndarray, steps: slice) -> np.ndarray:
-        kind = self.bundle.manifest.window
-        index = history.windows(numbers, timeline=kind == "timeline")
-        if kind == "none":
-            index[:, :SIDE] = index[:, SIDE + 1 :] = -1
-        return gather(history.features, index[:, steps], self._mean, self._scale)
+    def _score(self, numbers: np.ndarray, sampled: np.ndarray, screen: np.ndarray) -> int:
+        history, own = self._history, sampled == numbers
+        history.verdicts["sampled"][numbers % SIZE] = sampled
+        judged = numbers[own]
+        if len(judged):
+            scores = self.cascade.stage1(history.features, self._windows(judged), screen[own])
+            history.verdicts["score"][judged % SIZE] = scores
+        return len(judged)
+
+    def _windows(self, numbers: np.ndarray) -> np.ndarray:
+        return self._history.windows(numbers, self.cascade.bundle.manifest.window)

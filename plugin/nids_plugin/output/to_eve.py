@@ -12,29 +12,22 @@ from pathlib import Path
 from typing import Any
 
 from nids_plugin.errors import NidsError
-from nids_plugin.families import FAMILIES
+from nids_plugin.families import BY_NOTE
+from nids_plugin.families.family import HIGH, LOW, MEDIUM, priority_of
 from nids_plugin.notices import Notice
 from nids_plugin.state.outbox import Outbox
 
 BATCH = 500
 _LONGEST_EVENT = 1 << 20
 _OPENING = b'{"timestamp": "'
-# Categories and severities as in Suricata's classification.config.
-_CLASSES = {
-    "scan": ("Detection of a Network Scan", 3),
-    "bruteforce": ("Attempted User Privilege Gain", 1),
-    "flood": ("Detection of a Denial of Service Attack", 2),
-    "slow_dos": ("Detection of a Denial of Service Attack", 2),
-    "web_attack": ("Web Application Attack", 1),
-    "c2": ("Malware Command and Control Activity Detected", 1),
-    "other": ("Misc Attack", 2),
-}
-_BY_NOTE = {FAMILIES[family].note: kind for family, kind in _CLASSES.items()}
+_SEVERITIES = {HIGH: 1, MEDIUM: 2, LOW: 3}  # as Suricata counts them
 
 
 def as_alert(notice: Notice) -> dict[str, Any]:
     """The EVE event. Viewers group alerts by address, so "many" is the unspecified one."""
-    category, severity = _BY_NOTE.get(notice.note, ("Misc activity", 3))
+    family = BY_NOTE.get(notice.note)
+    category = family.category if family else "Misc activity"
+    severity = _SEVERITIES[notice.priority or (priority_of(family.harm) if family else LOW)]
     many = "::" if ":" in (notice.src or notice.dst or "") else "0.0.0.0"
     event = {
         "timestamp": f"{datetime.fromtimestamp(notice.ts, timezone.utc):%Y-%m-%dT%H:%M:%S.%f%z}",

@@ -4,8 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nids_plugin.errors import NidsError
-from nids_plugin.features.maker import COLUMNS, FeatureMaker
-from nids_plugin.features.own import undo_log2p
+from nids_plugin.features.column import record_of, undo_log2p
+from nids_plugin.features.maker import COLUMNS, DECLARED, FeatureMaker
+from nids_plugin.features.own import OWN_COLUMNS, fill_own_columns
+from nids_plugin.features.tables import CONTEXT_COLUMNS
 from nids_plugin.flows import LOCAL, Flows, address_text
 from testkit.builders import START, calm, flood, flows, guessing, mix, scan
 
@@ -90,3 +92,15 @@ def test_the_log_decides_direction_before_the_setting():
 def test_a_missing_column_is_named():
     with pytest.raises(NidsError, match="Flow IAT Mean"):
         FeatureMaker(columns=["duration", "Flow IAT Mean"])(LOG)
+
+
+def test_every_declared_column_is_written_and_has_a_meaning():
+    described = FeatureMaker()(LOG)
+    own = np.full(len(LOG), np.nan, record_of(column.name for column in OWN_COLUMNS))
+    fill_own_columns(described.rows, described.facts, own)
+    assert [name for name in own.dtype.names if np.isnan(own[name]).any()] == []
+    # A statistic that nothing writes stays 0.
+    assert [
+        c.name for c in CONTEXT_COLUMNS if not described.conn[:, COLUMNS.index(c.name)].any()
+    ] == []
+    assert all(column.meaning for column in DECLARED.values())

@@ -7,6 +7,7 @@ import pytest
 
 from nids_plugin.errors import NidsError
 from nids_plugin.model.bundle import squashed
+from nids_plugin.model.cascade import Cascade
 from nids_plugin.model.engines import choice as engines
 from nids_trainer.export import graphs
 from nids_trainer.export.bundles import export_bundle
@@ -45,7 +46,8 @@ def test_the_screen_settles_calm_flows_and_changes_no_verdict(trained):
     bundle = trained[1]
     unscreened = replace(bundle, manifest=replace(bundle.manifest, screen_cutoff=0))
     assert (predict(bundle, DATA.validation) == predict(unscreened, DATA.validation)).all()
-    assert bundle.screen(DATA.test.rows(DATA.test.labels == 0))[1].mean() < 0.3
+    screen = Cascade(bundle, engines.open_engine(bundle)).screen
+    assert screen(DATA.test.rows(DATA.test.labels == 0))[1].mean() < 0.3
 
 
 def test_no_prototype_is_a_training_row(trained):

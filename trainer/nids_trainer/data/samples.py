@@ -6,8 +6,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from nids_plugin.features.column import log2p
 from nids_plugin.features.maker import COLUMNS, FeatureMaker
-from nids_plugin.features.own import log2p
+from nids_plugin.features.probing import is_port_probing
 from nids_plugin.model.history import HOLD_SECONDS
 from nids_plugin.model.windows import SIDE, window_table
 from nids_trainer.data.dataset import Part
@@ -23,21 +24,23 @@ def samples(log: Log, rng: np.random.Generator, each: int, classes: Sequence[str
     Their labels are indexes into `classes`.
     """
     described = FeatureMaker(columns=COLUMNS + tuple(log.measures))(log.flows())
-    features, clock = described.features, described.traits["clock"]
+    features, clock = described.features, described.facts["clock"]
     labels = log.labels_in(classes)
     usable = labels != UNKNOWN
     for label, name in enumerate(log.classes[1:], 1):
         training = record_of(name).training
         early = features[:, COLUMNS.index(training.shows_in)] < log2p(training.shows_from)
         usable &= ~(early & (log.labels == label))
-    usable &= ~(_like_a_scan(features) & log.attacks_where(lambda family: not family.keyed_by.src))
+    usable &= ~(
+        is_port_probing(features) & log.attacks_where(lambda family: not family.keyed_by.src)
+    )
     rows = np.flatnonzero(usable)
     rows = rows[_choose(log.actors[rows], rng, each)]
     for label in np.unique(log.labels[rows]):  # nor does one capture outweigh the rest
         own = np.flatnonzero(log.labels[rows] == label)
         rows = np.delete(rows, rng.permutation(own)[each * (10 if label else 100) :])
 
-    index = window_table(described.traits["src"], rows)
+    index = window_table(described.facts["src"], rows)
     later = index[:, SIDE + 1 :]
     later[clock[later] >= clock[rows, None] + HOLD_SECONDS] = -1
     kept = np.where(rng.random(len(rows)) < _FORGOTTEN, rng.integers(0, SIDE, len(rows)), SIDE)
@@ -46,15 +49,6 @@ def samples(log: Log, rng: np.random.Generator, each: int, classes: Sequence[str
     needed = np.unique(index[index >= 0])
     index = np.where(index >= 0, np.searchsorted(needed, index), -1).astype(np.int32)
     return Part(features[needed], index, labels[rows].astype(np.int64), log.actors[rows])
-
-
-def _like_a_scan(features: np.ndarray) -> np.ndarray:
-    """One host's bare packets at many ports. As a crowd's attack, they would hide every scan."""
-    ports, sources, size = (
-        features[:, COLUMNS.index(name)]
-        for name in ("pair.ports_mid", "dst.sources_mid", "src_packet_size")
-    )
-    return (ports > log2p(15)) & (sources < ports - 3) & (size <= log2p(80))
 
 
 def _choose(actors: np.ndarray, rng: np.random.Generator, each: int) -> np.ndarray:

@@ -10,8 +10,8 @@ import numpy as np
 
 from nids_plugin.errors import NidsError
 from nids_plugin.model.bundle import Bundle
+from nids_plugin.model.cascade import Cascade
 from nids_plugin.model.engines.choice import open_engine
-from nids_plugin.model.windows import STAGE1, gather
 from nids_plugin.readers.cicflowmeter import SAME_IN_ORIGINAL
 from nids_trainer.data.dataset import Part
 from nids_trainer.data.tables.cic import ORIGINAL
@@ -26,19 +26,9 @@ _BATCH = 4096
 
 def predict(bundle: Bundle, part: Part, engine: str = "onnx") -> np.ndarray:
     """Each sample's class, by way of the screen, stage 1 and stage 2."""
-    stages, known = open_engine(bundle, engine), bundle.manifest
-    scaling = np.array(known.mean, np.float32), np.array(known.scale, np.float32)
-    verdicts = np.zeros(len(part), np.intp)
-    for at in range(0, len(part), _BATCH):
-        screen, suspect = bundle.screen(part.rows(slice(at, at + _BATCH)))
-        if not suspect.any():
-            continue
-        samples = at + np.flatnonzero(suspect)
-        window = gather(part.features, part.index[samples], *scaling)
-        abnormal = stages.stage1(window[:, STAGE1], screen[suspect]) >= known.abnormal_cutoff
-        if abnormal.any():
-            verdicts[samples[abnormal]] = stages.stage2(window[abnormal]).argmax(axis=1)
-    return verdicts
+    cascade = Cascade(bundle, open_engine(bundle, engine))
+    batches = (part.index[at : at + _BATCH] for at in range(0, len(part), _BATCH))
+    return np.concatenate([cascade.classify(part.features, index) for index in batches])
 
 
 def record_scores(run: Run, test: Part) -> dict[str, Any]:

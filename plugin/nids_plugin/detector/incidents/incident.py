@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from nids_plugin.families import FAMILIES
+from nids_plugin.families.story import Story
 from nids_plugin.notices import Notice
-from nids_plugin.phrases import count, size, span
+from nids_plugin.units import DAY, HOUR
 
-HOUR, DAY = 3600.0, 86400.0
 GATHER = 2.0  # seconds before the first notice, so that it has something to count
 REPEATS = (HOUR, 4 * HOUR, DAY)  # then the gaps between notices
 
@@ -46,7 +46,7 @@ class Incident:
 
     def ends(self, tally: np.void) -> float:
         """When more flows would be a new incident. Crowds and implants come and go."""
-        lingers = self.crowd or self.family == "c2"
+        lingers = self.crowd or FAMILIES[self.family].lingers
         return float(tally["clock"] + DAY) if lingers else self.lapses(tally)
 
     def notice(self, tally: np.void, when: float, repeat: int, sensor: str | None) -> Notice:
@@ -57,7 +57,7 @@ class Incident:
         return Notice(
             ts=round(when - self.offset, 6),
             note=family.note,
-            msg=self._sentence(tally) + finer,
+            msg=family.sentence(self._story(tally)) + finer,
             sub=self.why,
             uid=self.uids[0] or None,
             src=self.src,
@@ -74,39 +74,10 @@ class Incident:
             sensor=sensor,
         )
 
-    def _sentence(self, tally: np.void) -> str:
-        flows, seconds = int(tally["flows"]), float(tally["last"] - tally["first"])
-        who = _party(self.src, tally["sources"], "outside source" if self.crowd else "source")
-        whom = _party(self.dst, tally["hosts"], "host")
-        port = f"port {self.port}/{self.proto}" if self.proto in ("tcp", "udp") else ""
-        one_port = port if self.port is not None else ""
-        target, during = f"{whom} {one_port}".strip(), f"in {span(seconds)}"
-        connections = count(flows, "connection")
-
-        if self.family == "scan":
-            ports = one_port if tally["ports"] == 1 else count(tally["ports"], "port")
-            what = f"probed {ports} on" if port and ports else "probed"
-            fate = "were refused" if tally["refused"] > tally["unanswered"] else "went unanswered"
-            share = 100 * max(tally["refused"], tally["unanswered"]) // flows
-            return f"{who} {what} {whom} {during}; {share}% {fate}"
-        if self.family == "flood":
-            volume = count(flows, "flow") + f" ({size(tally['bytes'])})" * bool(tally["bytes"])
-            if 2 * tally["reflected"] > flows:
-                origin = f" from {one_port}" if one_port else ""
-                return f"{who} flooded {whom} with {volume} of unasked replies{origin} {during}"
-            return f"{who} flooded {target} with {volume} {during}"
-        if self.family == "c2":
-            every = span(seconds / max(flows - 1, 1))
-            calls = f"{count(flows, 'time')} {during}, about every {every}"
-            return f"{who} called {target} {calls}, as malware calls its controller"
-        return {
-            "bruteforce": f"{who} tried to log in to {target} over {connections} {during}",
-            "slow_dos": f"{who} tied up {target} with {connections} that sent little, {during}",
-            "web_attack": f"{who} attacked the web server {target} over {connections} {during}",
-        }.get(self.family, f"{who} attacked {target} over {connections} {during}")
-
-
-def _party(address: str | None, distinct: int, noun: str) -> str:
-    if address is None:
-        return count(distinct, noun)
-    return address if distinct <= 1 else f"{address} and {count(distinct - 1, 'other ' + noun)}"
+    def _story(self, tally: np.void) -> Story:
+        counts = ("flows", "sources", "hosts", "ports", "refused", "unanswered", "reflected")
+        return Story(
+            src=self.src, dst=self.dst, port=self.port, proto=self.proto, shared=self.crowd,
+            seconds=float(tally["last"] - tally["first"]), bytes=float(tally["bytes"]),
+            **{name: int(tally[name]) for name in counts},
+        )  # fmt: skip

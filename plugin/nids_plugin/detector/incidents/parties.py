@@ -12,11 +12,10 @@ from nids_plugin.model.history import REACH, SIZE, History
 
 PROTOCOLS = {TCP: "tcp", UDP: "udp", ICMP: "icmp", ICMP6: "icmp"}
 _NEARLY_ALL = 0.8
-_HEADERS = 80  # bytes: IPv6 and TCP with options
 
 
 @dataclass(frozen=True)
-class Charge:
+class Parties:
     flagged: np.ndarray  # places in the history
     flows: np.ndarray  # those, and the attack's first flows, which nothing gave away yet
     src: str | None  # unset where they are many
@@ -24,25 +23,24 @@ class Charge:
     port: int | None
     proto: str | None
     outsider: bool
-    bare: bool  # its packets carry no data
 
 
-def draw_up(history: History, rule: np.void, number: int) -> Charge | None:
-    """The charge that flow `number` completes; None if most flows like it got another verdict."""
-    places = same_case(history.traits, rule, number, max(number - REACH, history.floor)) % SIZE
+def find_parties(history: History, rule: np.void, number: int) -> Parties | None:
+    """Of the case that flow `number` completes; None if most like flows got another verdict."""
+    places = same_case(history.facts, rule, number, max(number - REACH, 0)) % SIZE
     places = places[history.clocks[places] >= history.clocks[number % SIZE] - 2 * rule["fades"]]
-    verdicts, traits = history.verdicts, history.traits
+    verdicts, facts = history.verdicts, history.facts
     family, uncounted = verdicts["family"][places], verdicts["incident"][places] == 0
     own = family == verdicts["family"][number % SIZE]
     flagged = places[own & uncounted]
 
     # Like flows: the same protocol and outcome, and the same victim or port.
-    shape = traits["port"][places] >> 16 << 8 | traits["outcome"][places]
+    shape = facts["port"][places] >> 16 << 8 | facts["outcome"][places]
     alike = np.isin(shape, shape[own])
-    alike &= np.isin(traits["dst"][places], traits["dst"][flagged]) | (
-        np.isin(traits["port"][places], traits["port"][flagged]) & (traits["outcome"][places] < 2)
+    alike &= np.isin(facts["dst"][places], facts["dst"][flagged]) | (
+        np.isin(facts["port"][places], facts["port"][flagged]) & (facts["outcome"][places] < 2)
     )
-    start, began = traits["start"][places], traits["start"][flagged]
+    start, began = facts["start"][places], facts["start"][flagged]
     # Between the same hosts and port, an earlier attack's verdicts count against this one too.
     rivals = (start >= began.min()) | ((family > 0) & rule["key"].all())
     others = family[alike & ~own & rivals]
@@ -51,17 +49,16 @@ def draw_up(history: History, rule: np.void, number: int) -> Charge | None:
     early = alike & uncounted & (family >= 0) & (start >= began.min() - np.ptp(began) * 2 - 1)
 
     row = history.rows[flagged]
-    src, dst, port = (_commonest(traits[name][flagged]) for name in ("src", "dst", "port"))
+    src, dst, port = (_commonest(facts[name][flagged]) for name in ("src", "dst", "port"))
     proto = _commonest(row["proto"])
-    return Charge(
+    return Parties(
         flagged,
         places[early | (own & uncounted)],
         None if src is None else address_text(row["src_hi"][src], row["src_lo"][src]),
         None if dst is None else address_text(row["dst_hi"][dst], row["dst_lo"][dst]),
-        None if port is None else int(traits["port"][flagged[port]] & 0xFFFF),
+        None if port is None else int(facts["port"][flagged[port]] & 0xFFFF),
         None if proto is None else PROTOCOLS.get(row["proto"][proto]),
         bool(row["src_local"][-1] != LOCAL),
-        bool(row["src_bytes"].sum() <= _HEADERS * row["src_packets"].sum()),
     )
 
 

@@ -6,36 +6,16 @@ incident or joins one, and from then on its flows go into that incident's tally.
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 import numpy as np
 
-from nids_plugin.families import FAMILIES
-from nids_plugin.features.context import SLOW, fade, key_of
-from nids_plugin.features.own import REFUSED, UNANSWERED, log2p
-from nids_plugin.features.slots import claim, mix, new_buckets, value
+from nids_plugin.families import BY_NUMBER
+from nids_plugin.features.column import log2p
+from nids_plugin.features.context import fade, worth_of
+from nids_plugin.features.facts import REFUSED, UNANSWERED, key_of
+from nids_plugin.features.slots import claim, mix, new_buckets, set_worth
 from nids_plugin.kernels import kernel
 from nids_plugin.model.history import SIZE
 
-
-class Habit(NamedTuple):
-    """How the evidence for a family adds up."""
-
-    key: tuple[bool, bool, bool]  # whether a case is for one originator, responder, port
-    fades: float  # seconds
-    evidence: float  # the confidences that must add up, where the model does not say
-    share: float = 0.0  # of all its channel's flows, so that a long one cannot creep up to it
-
-
-HABITS = {
-    "scan": Habit((True, False, False), 3600, 15),
-    "bruteforce": Habit((True, False, True), SLOW, 8, share=0.3),
-    "flood": Habit((False, True, False), 60, 50),
-    "slow_dos": Habit((True, True, True), 600, 25),
-    "web_attack": Habit((True, True, True), 600, 25),
-    "c2": Habit((True, True, True), SLOW, 40, share=0.5),
-    "other": Habit((True, False, False), 600, 15),
-}
 RULE = np.dtype([("key", "u1", 3), ("fades", "f8"), ("evidence", "f8"), ("share", "f8")])
 CASE = np.dtype([("last", "f8"), ("evidence", "f8"), ("tally", "i8"), ("serial", "i8")])
 TALLY = np.dtype(
@@ -56,10 +36,13 @@ def new_state() -> dict[str, np.ndarray]:
     }
 
 
-def rules(evidence: dict[str, float]) -> np.ndarray:
-    """The habits by family number, with a model's own thresholds."""
-    habits = [HABITS[f]._replace(evidence=evidence.get(f, HABITS[f].evidence)) for f in FAMILIES]
-    return np.array([tuple(habit) for habit in (HABITS["other"], *habits)], RULE)
+def rules(enough: dict[str, float]) -> np.ndarray:
+    """Each family's Evidence by its number, with a model's own thresholds."""
+    table = np.zeros(max(BY_NUMBER) + 1, RULE)
+    for number, family in BY_NUMBER.items():
+        scope, default, fades, share = family.evidence
+        table[number] = scope, fades, enough.get(family.name, default), share
+    return table
 
 
 def absorb(tally: np.void, other: np.void) -> None:
@@ -70,14 +53,14 @@ def absorb(tally: np.void, other: np.void) -> None:
 
 
 @kernel()
-def _case_key(trait: np.void, rule: np.void) -> int:
-    return key_of(trait, rule["key"][0], rule["key"][1], rule["key"][2])
+def _case_key(facts: np.void, rule: np.void) -> int:
+    return key_of(facts, rule["key"][0], rule["key"][1], rule["key"][2])
 
 
 @kernel()
 def weigh(
     buckets: np.ndarray, cases: np.ndarray, tallies: np.ndarray, marks: np.ndarray,
-    rows: np.ndarray, traits: np.ndarray, verdicts: np.ndarray,
+    rows: np.ndarray, described: np.ndarray, verdicts: np.ndarray,
     rules: np.ndarray, flagged: np.ndarray, start: int, until: float,
 ) -> tuple[int, int]:  # fmt: skip
     """Take flagged flows from `start` on. Stops at the time `until`, or when a case has enough.
@@ -86,68 +69,69 @@ def weigh(
     """
     for i in range(start, len(flagged)):
         at = flagged[i] % SIZE
-        trait, verdict = traits[at], verdicts[at]
-        if trait["clock"] >= until:
+        facts, verdict = described[at], verdicts[at]
+        if facts["clock"] >= until:
             return i, -1
         rule = rules[verdict["family"]]
-        slot, new = claim(buckets, mix(_case_key(trait, rule), verdict["family"]))
+        slot, new = claim(buckets, mix(_case_key(facts, rule), verdict["family"]))
         case = cases[slot]
         if new or (case["serial"] and tallies[case["tally"]]["serial"] != case["serial"]):
-            case["evidence"], case["serial"], case["last"] = 0, 0, trait["clock"]
-        case["evidence"] *= fade(trait["clock"] - case["last"], rule["fades"])
+            case["evidence"], case["serial"], case["last"] = 0, 0, facts["clock"]
+        case["evidence"] *= fade(facts["clock"] - case["last"], rule["fades"])
         case["evidence"] += verdict["confidence"]
-        case["last"] = trait["clock"]
-        value(buckets, slot, max(trait["clock"], 1.0) + 600 * log2p(case["evidence"]))
+        case["last"] = facts["clock"]
+        set_worth(buckets, slot, worth_of(max(facts["clock"], 1.0), case["evidence"]))
         if case["serial"]:
-            _count(tallies[case["tally"]], marks, rows[at], trait, verdict)
+            _count(tallies[case["tally"]], marks, rows[at], facts, verdict)
         elif case["evidence"] >= rule["evidence"] and (
-            not rule["share"] or log2p(case["evidence"] / rule["share"]) >= verdict["usual"]
+            not rule["share"] or log2p(case["evidence"] / rule["share"]) >= verdict["baseline"]
         ):
             return i, slot
     return len(flagged), -1
 
 
 @kernel()
-def same_case(traits: np.ndarray, rule: np.void, number: int, first: int) -> np.ndarray:
+def same_case(described: np.ndarray, rule: np.void, number: int, first: int) -> np.ndarray:
     """The flows from `first` to `number` that have its case's key."""
-    own, src, dst, port = traits[number % SIZE], rule["key"][0], rule["key"][1], rule["key"][2]
+    own, src, dst, port = described[number % SIZE], rule["key"][0], rule["key"][1], rule["key"][2]
     found, count = np.empty(number + 1 - first, np.int64), 0
     for other in range(first, number + 1):
-        trait = traits[other & (SIZE - 1)]
+        facts = described[other & (SIZE - 1)]
         found[count] = other
         count += (
-            (trait["src"] == own["src"] or not src)
-            and (trait["dst"] == own["dst"] or not dst)
-            and (trait["port"] == own["port"] or not port)
+            (facts["src"] == own["src"] or not src)
+            and (facts["dst"] == own["dst"] or not dst)
+            and (facts["port"] == own["port"] or not port)
         )
     return found[:count]
 
 
 @kernel()
 def count_all(
-    tally: np.void, marks: np.ndarray, rows: np.ndarray, traits: np.ndarray, verdicts: np.ndarray,
+    tally: np.void, marks: np.ndarray, rows: np.ndarray, described: np.ndarray,
+    verdicts: np.ndarray,
     places: np.ndarray,
 ) -> None:  # fmt: skip
     """Add the flows at these places in the history to a tally."""
     for at in places:
-        _count(tally, marks, rows[at], traits[at], verdicts[at])
+        _count(tally, marks, rows[at], described[at], verdicts[at])
 
 
 @kernel()
 def _count(
-    tally: np.void, marks: np.ndarray, row: np.void, trait: np.void, verdict: np.void
+    tally: np.void, marks: np.ndarray, row: np.void, facts: np.void, verdict: np.void
 ) -> None:
     serial = verdict["incident"] = tally["serial"]
     tally["first"] = min(tally["first"], row["ts"]) if tally["flows"] else row["ts"]
     tally["last"] = max(tally["last"], row["ts"]) if tally["flows"] else row["ts"]
-    tally["clock"] = max(tally["clock"], trait["clock"])
+    tally["clock"] = max(tally["clock"], facts["clock"])
     tally["flows"] += 1
-    tally["hosts"] += _is_new(marks, mix(trait["dst"], 3 * serial))
-    tally["sources"] += _is_new(marks, mix(trait["src"], 3 * serial + 1))
-    tally["ports"] += _is_new(marks, mix(trait["port"], 3 * serial + 2))
-    tally["unanswered"] += trait["outcome"] == UNANSWERED
-    tally["refused"] += trait["outcome"] == REFUSED
-    tally["reflected"] += trait["reply_only"]
+    tally["hosts"] += _is_new(marks, mix(facts["dst"], 3 * serial))
+    tally["sources"] += _is_new(marks, mix(facts["src"], 3 * serial + 1))
+    tally["ports"] += _is_new(marks, mix(facts["port"], 3 * serial + 2))
+    tally["unanswered"] += facts["outcome"] == UNANSWERED
+    tally["refused"] += facts["outcome"] == REFUSED
+    tally["reflected"] += facts["reply_only"]
     tally["bytes"] += row["src_bytes"]
     if verdict["family"] > 0:
         tally["flagged"] += 1

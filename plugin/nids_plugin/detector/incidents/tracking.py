@@ -12,21 +12,22 @@ import numpy as np
 
 from nids_plugin.detector.allowlist import AllowList
 from nids_plugin.detector.incidents import tally
-from nids_plugin.detector.incidents.incident import DAY, GATHER, HOUR, REPEATS, Incident
-from nids_plugin.detector.incidents.parties import Charge, draw_up
+from nids_plugin.detector.incidents.incident import GATHER, REPEATS, Incident
+from nids_plugin.detector.incidents.parties import Parties, find_parties
 from nids_plugin.detector.incidents.reasons import reasons
-from nids_plugin.families import FAMILIES
+from nids_plugin.families import BY_NUMBER, FAMILIES
 from nids_plugin.flows import ROW
 from nids_plugin.model.bundle import Bundle
 from nids_plugin.model.history import SIZE, History
 from nids_plugin.notices import Notice
+from nids_plugin.units import DAY, HOUR
 
 NAMED_OUTSIDERS = 3  # a day, for one family and target; the rest share one incident
 SOURCES_A_NOTICE = 100
 
 
-def _key(family: str, parties: Charge | Incident) -> str:
-    return f"{family} {parties.dst if family == 'flood' else parties.src}"
+def _key(family: str, parties: Parties | Incident) -> str:
+    return f"{family} {parties.src if FAMILIES[family].keyed_by.src else parties.dst}"
 
 
 class Incidents:
@@ -37,7 +38,7 @@ class Incidents:
         self._sensor, self._hindsight = sensor, hindsight
         self.state = {**tally.new_state(), "examples": np.zeros(tally.MOST_OPEN, ROW)}
         self.ids: dict[int, str] | None = None  # if set, filled with each serial number's id
-        self.load({"open": [], "serial": 0, "outsiders": {}, "this_hour": [0, {}]})
+        self.load({"open": [], "serial": 0, "outsiders": {}, "hour": 0, "this_hour": {}})
         self._out: list[Notice] = []
 
     def use(self, bundle: Bundle) -> None:
@@ -47,13 +48,13 @@ class Incidents:
         """Weigh flagged flows, in order. No flow before the time `now` is still to come."""
         state = self.state
         tables = state["buckets"], state["cases"], state["tallies"], state["marks"]
-        ring = history.rows, history.traits, history.verdicts
+        ring = history.rows, history.facts, history.verdicts
         at = 0
         while at < len(flagged):
             until = self._agenda[0][0] if self._agenda else math.inf
             at, case = tally.weigh(*tables, *ring, self._rules, flagged, at, until)
             if case >= 0:
-                self._charge(history, int(flagged[at]), self.state["cases"][case])
+                self._act_on(history, int(flagged[at]), self.state["cases"][case])
                 at += 1
             elif at < len(flagged):
                 self._attend(history.clocks[flagged[at] % SIZE])
@@ -86,13 +87,14 @@ class Incidents:
             "open": [asdict(incident) for incident in self._open.values()],
             "serial": self._serial,
             "outsiders": self._outsiders,
-            "this_hour": [self._hour, self._this_hour],
+            "hour": self._hour,
+            "this_hour": self._this_hour,
         }
 
     def load(self, saved: dict[str, Any]) -> None:
         self._open = {fields["key"]: Incident(**fields) for fields in saved["open"]}
         self._serial, self._outsiders = saved["serial"], saved["outsiders"]
-        self._hour, self._this_hour = saved["this_hour"]
+        self._hour, self._this_hour = saved["hour"], saved["this_hour"]
         self._free = np.flatnonzero(self.state["tallies"]["serial"] == 0)[::-1].tolist()
         self._agenda: list[tuple[float, str, str]] = []
         for incident in self._open.values():
@@ -101,49 +103,37 @@ class Incidents:
     def _tally(self, incident: Incident) -> np.void:
         return self.state["tallies"][incident.slot]
 
-    def _charge(self, history: History, number: int, case: np.void) -> None:
+    def _act_on(self, history: History, number: int, case: np.void) -> None:
         verdict, now = history.verdicts[number % SIZE], float(history.clocks[number % SIZE])
-        charge = draw_up(history, self._rules[verdict["family"]], number)
-        if charge is None:
+        parties = find_parties(history, self._rules[verdict["family"]], number)
+        if parties is None:
             case["evidence"] = 0
             return
-        family = list(FAMILIES)[verdict["family"] - 1]
-        if family == "flood" and (scan := self._scan_behind(charge)):
-            # The case stays apart from the scan, so that a real flood can still open an incident.
-            case["evidence"] = 0
-            self._count(scan, history, charge, now)
-            return
-        key = _key(family, charge)
-        crowd = key not in self._open and self._crowd_key(family, charge, now)
+        family = BY_NUMBER[verdict["family"]].name
+        key = _key(family, parties)
+        crowd = key not in self._open and self._crowd_key(family, parties, now)
         incident = self._open.get(crowd or key)
         new = incident is None
-        incident = incident or self._begin(history, number, charge, family, crowd or key)
+        incident = incident or self._begin(history, number, parties, family, crowd or key)
         case["tally"], case["serial"] = incident.slot, self._tally(incident)["serial"]
-        self._count(incident, history, charge, now)
+        self._count(incident, history, parties, now)
         if new:
             self._plan(incident)
-        if crowd and charge.src and charge.src not in incident.unlisted:
+        if crowd and parties.src and parties.src not in incident.unlisted:
             if len(incident.unlisted) >= SOURCES_A_NOTICE:
                 self._announce(incident, now)
-            incident.unlisted.append(charge.src)
+            incident.unlisted.append(parties.src)
 
-    def _count(self, incident: Incident, history: History, charge: Charge, now: float) -> None:
-        ring = history.rows, history.traits, history.verdicts
-        tally.count_all(self._tally(incident), self.state["marks"], *ring, charge.flows)
+    def _count(self, incident: Incident, history: History, parties: Parties, now: float) -> None:
+        ring = history.rows, history.facts, history.verdicts
+        tally.count_all(self._tally(incident), self.state["marks"], *ring, parties.flows)
         self._tally(incident)["clock"] = now
 
-    def _scan_behind(self, charge: Charge) -> Incident | None:
-        """A fast scan looks like a flood once it has gone on: one source, bare probes, any port."""
-        if not charge.src or charge.port is not None or not charge.bare:
-            return None
-        shared = self._open.get(f"crowd scan {charge.dst} None") if charge.outsider else None
-        return self._open.get(f"scan {charge.src}", shared)
-
-    def _crowd_key(self, family: str, charge: Charge, now: float) -> str:
+    def _crowd_key(self, family: str, parties: Parties, now: float) -> str:
         """The incident that an outsider shares with others like it, if there have been many."""
-        if not charge.outsider or family in ("flood", "c2"):
+        if not parties.outsider or not FAMILIES[family].outsiders_share:
             return ""
-        key = f"crowd {family} {charge.dst} {None if family == 'scan' else charge.port}"
+        key = f"crowd {family} {parties.dst} {None if family == 'scan' else parties.port}"
         named = [when for when in self._outsiders.pop(key, []) if when > now - DAY]
         if key in self._open or len(named) >= NAMED_OUTSIDERS:
             self._outsiders[key] = named
@@ -154,22 +144,22 @@ class Incidents:
         return ""
 
     def _begin(
-        self, history: History, number: int, charge: Charge, family: str, key: str
+        self, history: History, number: int, parties: Parties, family: str, key: str
     ) -> Incident:
         if not self._free:
             self._close(min(self._open.values(), key=lambda other: self._tally(other)["clock"]))
-        row, trait = history.rows[number % SIZE], history.traits[number % SIZE]
-        now, crowd = float(trait["clock"]), key.startswith("crowd")
+        row, facts = history.rows[number % SIZE], history.facts[number % SIZE]
+        now, crowd = float(facts["clock"]), key.startswith("crowd")
         if crowd:
-            charge = replace(charge, src=None, port=None if family == "scan" else charge.port)
-        label = np.bincount(history.verdicts["label"][charge.flagged]).argmax()
+            parties = replace(parties, src=None, port=None if family == "scan" else parties.port)
+        label = np.bincount(history.verdicts["label"][parties.flagged]).argmax()
         incident = self._open[key] = Incident(
             id=self._new_id(key, now), key=key, family=family,
             label=self._bundle.manifest.classes[label], slot=self._free.pop(),
-            src=charge.src, dst=charge.dst, port=charge.port, proto=charge.proto,
-            why=reasons(self._bundle, history.features[charge.flagged[-16:]]),
-            uids=[history.uid(at) for at in charge.flagged[:5]],
-            opened=now, offset=float(trait["start"] - row["ts"]), due=now + GATHER, crowd=crowd,
+            src=parties.src, dst=parties.dst, port=parties.port, proto=parties.proto,
+            why=reasons(self._bundle, history.features[parties.flagged[-16:]]),
+            uids=[history.uid(at) for at in parties.flagged[:5]],
+            opened=now, offset=float(facts["start"] - row["ts"]), due=now + GATHER, crowd=crowd,
         )  # fmt: skip
         self._serial += 1
         self.state["tallies"][incident.slot] = 0
@@ -179,9 +169,9 @@ class Incidents:
         # For the allow-list: an entry for one of many hosts or ports must not match it.
         self.state["examples"][incident.slot] = row
         for field, one in (
-            ("src_hi", charge.src),
-            ("dst_hi", charge.dst),
-            ("dst_port", charge.port),
+            ("src_hi", parties.src),
+            ("dst_hi", parties.dst),
+            ("dst_port", parties.port),
         ):
             if one is None:
                 self.state["examples"][field][incident.slot] = 0xFFFF

@@ -1,0 +1,67 @@
+"""Lifts what an earlier release stored to today's format, one version at a time.
+
+A new array, field or key needs nothing here, because state is taken up by name. A renamed one,
+or a new meaning, needs a new version and a step. tests/frozen holds a file of each old format.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from nids_plugin.detector.snapshot import packed, unpacked
+
+Arrays = dict[str, np.ndarray]
+
+CHECKPOINT_HEAD = "checkpoint.json"
+
+
+def _renamed(records: np.ndarray, **new_names: str) -> np.ndarray:
+    fields = (records.dtype.fields or {}).items()
+    layout: Any = {new_names.get(name, name): field for name, field in fields}
+    return records.view(np.dtype(layout))
+
+
+def _checkpoint_1_to_2(arrays: Arrays) -> None:
+    """Version 1 kept some values by position, and others under names that have since changed."""
+    for table in ("channel", "sweep", "service", "src", "dst"):
+        name = f"features.{table}.records"
+        arrays[name] = _renamed(
+            arrays[name], a_mid="peers_mid", a_slow="peers_slow", b_mid="ports_mid",
+            b_slow="ports_slow",
+        )  # fmt: skip
+    pairs = "features.pair.records"
+    arrays[pairs] = _renamed(arrays[pairs], a_mid="ports_mid", a_slow="ports_slow")
+    arrays["history.facts"] = arrays.pop("history.traits")
+    arrays["history.verdicts"] = _renamed(
+        arrays["history.verdicts"], leader="sampled", usual="baseline"
+    )
+    arrays["judge.records"] = _renamed(arrays["judge.records"], leader="sampled")
+
+    values = unpacked(arrays.pop("json"))
+    (columns, classes), (count, released, _) = values.pop("model"), values["history"]
+    values["model"] = ""  # it kept no digest
+    values["history"] = {"count": count, "released": released, "columns": columns}
+    values["history"]["classes"] = classes
+    incidents = values["incidents"]
+    incidents["hour"], incidents["this_hour"] = incidents["this_hour"]
+    arrays["values.json"] = packed(values)
+
+
+_CHECKPOINT_STEPS: dict[int, Callable[[Arrays], None]] = {1: _checkpoint_1_to_2}
+CHECKPOINT_VERSION = max(_CHECKPOINT_STEPS) + 1
+
+
+def current_checkpoint(stored: Mapping[str, np.ndarray]) -> Mapping[str, np.ndarray]:
+    """A checkpoint's arrays as this release would have written them."""
+    version = unpacked(stored[CHECKPOINT_HEAD])["version"]
+    if version > CHECKPOINT_VERSION:
+        raise ValueError("a later release wrote it")
+    if version == CHECKPOINT_VERSION:
+        return stored
+    arrays = dict(stored)
+    for step in range(version, CHECKPOINT_VERSION):
+        _CHECKPOINT_STEPS[step](arrays)
+    return arrays

@@ -1,0 +1,31 @@
+"""What a rule has found. Rules stand beside the model, for attacks that no one flow shows."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding:
+    """Enough for a notice by itself. Later findings with the same parties add to its incident.
+
+    A rule that goes on finding the same thing reports it now and then, not for every event.
+    """
+
+    family: str
+    position: int  # how many of the batch's flows come before it
+    first_seen: float  # of the whole activity, in the log's time
+    ts: float  # of its latest event
+    src: str
+    insider: bool  # src is on a home network
+    dst: str | None
+    port: int | None = None
+    proto: str | None = None
+    vlan: int = 0
+    domain: str | None = None  # where it is set, it and not `dst` tells incidents apart
+    targets: tuple[str, ...] = ()  # beside `dst`
+    n: int  # events or flows that no earlier finding has counted
+    sentence: str  # what has happened so far
+    why: str
+    confidence: float
+    uids: tuple[str, ...] = ()

@@ -52,7 +52,7 @@ def command(
     from nids_plugin.output.notice_log import NoticeWriter
     from nids_plugin.settings import load_settings
 
-    began, settings, sensors = time.monotonic(), load_settings(config, **flags), _sensors(logs)
+    began, settings, sensors = time.monotonic(), load_settings(config, **flags), sensors_of(logs)
     _check_out(out, logs)
     scan = functools.partial(
         _scan_sensor,
@@ -83,7 +83,7 @@ def command(
         sys.exit(1)
 
 
-def _sensors(logs: Sequence[str]) -> dict[str | None, list[str]]:
+def sensors_of(logs: Sequence[str]) -> dict[str | None, list[str]]:
     """Folders by name, or by path where two have one name; loose files under None."""
     folders = list(dict.fromkeys(os.path.abspath(log) for log in logs if os.path.isdir(log)))
     names = [os.path.basename(folder) for folder in folders]

@@ -4,14 +4,19 @@ from __future__ import annotations
 
 import sys
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from nids_plugin.cli import options
-from nids_plugin.errors import printable
+from nids_plugin.cli.scan import sensors_of
+from nids_plugin.errors import NidsError, printable
 from nids_plugin.phrases import count
 from nids_trainer.cli.options import epochs_option, say, seed_option
+
+if TYPE_CHECKING:
+    from nids_plugin.model.bundle import Bundle
+    from nids_trainer.adapt.survey import Site
 
 
 @click.command("adapt")
@@ -29,9 +34,9 @@ from nids_trainer.cli.options import epochs_option, say, seed_option
     "attacks",
     multiple=True,
     metavar="INCIDENT",
-    help="A listed incident that is a real attack.",
+    help="A real attack, by its ID here or in the report.",
 )
-@click.option("--yes", is_flag=True, help="Do not ask before treating what is listed as benign.")
+@click.option("--yes", is_flag=True, help="Learn what is listed as benign, without asking.")
 @options.local_nets
 @options.config
 @epochs_option
@@ -56,22 +61,47 @@ def command(
     from nids_plugin.model.bundle import load_bundle
     from nids_plugin.readers import Problems
     from nids_plugin.settings import load_settings
-    from nids_trainer.adapt import adapt, survey
+    from nids_trainer.adapt.survey import survey
 
     settings, problems = load_settings(config, **flags), Problems()
     current = load_bundle(settings.model)
-    site = survey([Path(log) for log in logs], current, settings.local_nets, problems)
+    site = survey(sensors_of(logs), current, settings, problems)
     for line in problems.summary():
         say(line)
-    latest = {notice.incident: notice for notice in site.notices}
-    flows, incidents = count(len(site.log), "flow"), count(len(latest), "incident")
-    click.echo(f"In {flows} the current model finds {incidents}.")
-    for name, notice in latest.items():
-        fate = "left out" if name in attacks else "learnt as benign"
-        click.echo(printable(f"  {name}  {fate}  {notice.note}  {notice.msg}"))
-    if set(latest) - set(attacks) and not yes and sys.stdin.isatty():
-        click.confirm("Are all those benign? (If not, name the others with --attack.)", abort=True)
+    left_out = _list_incidents(site, current, {site.find(prefix) for prefix in attacks})
+    if set(site.incidents) - left_out and not yes:
+        _confirm()
 
-    before, after = adapt(site, current, out, attacks, seed, epochs)
+    from nids_trainer.adapt.retrain import adapt
+
+    before, after = adapt(site, current, out, left_out, seed, epochs)
     say(f"It names {after.total()} simulated attacks where the current one names {before.total()}.")
     say(f"Wrote the bundle {out}. Next: nids-plugin scan LOG --model {out}")
+
+
+def _list_incidents(site: Site, current: Bundle, attacks: set[str]) -> set[str]:
+    """Print what becomes of each incident. Returns those that are not learnt as benign."""
+    from nids_plugin.output.report.review import ID_SHOWN
+    from nids_trainer.data.labels import record_of
+
+    flows, incidents = count(len(site), "flow"), count(len(site.incidents), "incident")
+    click.echo(f"In {flows} the current model finds {incidents}.")
+    of_model = {record_of(name).note for name in current.manifest.classes[1:]}
+    by_rule = {name for name, notice in site.incidents.items() if notice.note not in of_model}
+    for name, notice in site.incidents.items():
+        fate = "learnt as benign"
+        if name in attacks:
+            fate = "left out"
+        elif name in by_rule:
+            fate = "left out, as only the allow-list can mute it"
+        click.echo(printable(f"  {name[:ID_SHOWN]}  {fate}  {notice.note}  {notice.msg}"))
+    return attacks | by_rule
+
+
+def _confirm() -> None:
+    if not sys.stdin.isatty():
+        raise NidsError(
+            "nothing was learnt, as there is no terminal to ask whether those are benign. "
+            "Name each real attack with --attack, and give --yes for the rest"
+        )
+    click.confirm("Are all those benign? (If not, name the others with --attack.)", abort=True)

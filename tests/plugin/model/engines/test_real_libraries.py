@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from nids_plugin.errors import NidsError
-from nids_plugin.model.engines import guard
+from nids_plugin.model.engines import gpu, guard
 from nids_plugin.model.engines.builder import MAX_BATCH, build_plan, to_half
 from nids_plugin.model.engines.choice import build_engines, open_engine
-from nids_plugin.model.engines.gpu import Gpu, find_gpu
+from nids_plugin.model.engines.gpu import find_gpu
 from nids_plugin.model.engines.library import find_library
 from nids_plugin.model.engines.onnx_runtime import OnnxGraph
 
@@ -65,9 +65,12 @@ def test_without_a_gpu_auto_says_why_and_tensorrt_is_an_error(bundle):
 
 
 @needs_no_gpu
-def test_cuda_without_a_driver_is_no_gpu():
-    with pytest.raises(NidsError, match="no NVIDIA GPU"):
-        Gpu(pytest.importorskip("cuda.bindings.runtime"))
+def test_the_real_bindings_without_a_driver_give_a_clear_error(monkeypatch):
+    pytest.importorskip("cuda.bindings.runtime")
+    monkeypatch.setattr(gpu, "_DRIVER", None)  # loads the program itself, so the first look passes
+    # Bindings before 12.9 raise, and later ones return an error code.
+    with pytest.raises(NidsError, match=r"no NVIDIA GPU|CUDA cannot be loaded"):
+        find_gpu()
 
 
 @needs_gpu

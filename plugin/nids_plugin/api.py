@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
 Model = Bundle | str | Path | None  # None: the shipped model for the kind of log
 
+_MOST_EVENTS_BEFORE_A_FLOW = 200_000  # after which the log is taken to have none
+
 
 @dataclass(frozen=True)
 class ScanResult:
@@ -73,8 +75,8 @@ def scan_flows(
 ) -> ScanResult:
     """Judge one sensor's flows, from the first to the last."""
     batches = iter(batches)
-    first = list(itertools.islice(batches, 1))
-    model = model or (first[0].profile if first else "conn")
+    first, profile = _up_to_a_flow(batches) if model is None else ([], "conn")
+    model = model or profile
     bundle = model if isinstance(model, Bundle) else load_bundle(model)
     opened = open_engine(bundle, engine) if isinstance(engine, str) else engine
     detector = Detector(
@@ -85,6 +87,17 @@ def scan_flows(
     notices = sorted(notices + detector.finish(), key=lambda n: (n.ts, n.incident, n.repeat))
     table = _verdict_table(detector, bundle) if verdicts else None
     return ScanResult(notices, detector.counts, opened.name, table)
+
+
+def _up_to_a_flow(batches: Iterator[Flows]) -> tuple[list[Flows], str]:
+    """The first batches, and the profile of their flows. Events may come before any flow."""
+    first, events = [], 0
+    for batch in batches:
+        first.append(batch)
+        events += len(batch.events or ())
+        if len(batch) or events > _MOST_EVENTS_BEFORE_A_FLOW:
+            break
+    return first, first[-1].profile if first else "conn"
 
 
 def _verdict_table(detector: Detector, bundle: Bundle) -> pd.DataFrame:

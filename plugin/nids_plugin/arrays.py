@@ -24,11 +24,38 @@ def blanks(count: int) -> pa.Array:
     return pa.Array.from_buffers(pa.string(), count, buffers)
 
 
-def joined(array: pa.Array) -> pa.Array:
-    """Lists as text with commas, as in Zeek's tables. Any other array stays as it is."""
-    if not pa.types.is_list(array.type):
-        return array
-    return pc.binary_join(array.cast(pa.list_(pa.string())), strings([","])[0])
+def joined(lists: pa.Array) -> pa.Array:
+    """Lists as text with commas, as in Zeek's tables. Null items are left out."""
+    lists = lists.cast(pa.list_(pa.string()))
+    if lists.values.null_count:
+        kept = np.append(0, np.cumsum(truths(lists.values.is_valid())))
+        offsets = kept[values(lists.offsets, np.int32, 0)].astype(np.int32)
+        buffers = [None, pa.py_buffer(offsets)]
+        items = [lists.values.drop_null()]
+        lists = pa.Array.from_buffers(lists.type, len(lists), buffers, children=items)
+    return pc.binary_join(lists, strings([","])[0])
+
+
+def truths(array: pa.Array) -> np.ndarray:
+    """A boolean array's values. Null is false."""
+    return values(array.cast(pa.uint8()), np.uint8, 0).astype(bool)
+
+
+def choose(where: np.ndarray, these: pa.Array, others: pa.Array) -> pa.Array:
+    """The values of `these` where the mask is true, and elsewhere those of `others`."""
+    buffers = [None, pa.py_buffer(np.packbits(where, bitorder="little"))]
+    return pc.if_else(pa.Array.from_buffers(pa.bool_(), len(where), buffers), these, others)
+
+
+def lengths(array: pa.Array) -> np.ndarray:
+    """The bytes in each string."""
+    return np.diff(text_buffers(array)[0])
+
+
+def rewrite(array: pa.Array, change: Callable[[str], str]) -> pa.Array:
+    """Change a column's texts, calling the function once for each different one."""
+    texts, index = distinct(array)
+    return take(strings([change(text) for text in texts]), index)
 
 
 def join_records(parts: Sequence[np.ndarray]) -> np.ndarray:
@@ -70,7 +97,7 @@ def text_buffers(array: pa.Array) -> tuple[np.ndarray, np.ndarray]:
 def distinct(array: pa.Array) -> tuple[list[str], np.ndarray]:
     """The different values as text, and which one each row has. Null is the empty string."""
     encoded = array.dictionary_encode()
-    texts = [str(value).strip() for value in encoded.dictionary.to_pylist()]
+    texts = [value.strip() for value in encoded.dictionary.cast(pa.string()).to_pylist()]
     return [*texts, ""], values(encoded.indices, np.int32, len(texts))
 
 

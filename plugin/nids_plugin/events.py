@@ -32,7 +32,8 @@ and the numbers these:
 
 A host's name (`name` of dns, ssl and http) is in lower case, with no port and no final dot.
 `uid` is that of the connection's flow. An x509 event has neither uid nor addresses. The `src` of
-a dhcp event is the address that was assigned, and its `dst` is the server, where that is known.
+a dhcp event is the address that was assigned, and its `dst` is the server, where that is known;
+both are 0 if the exchange gave no address.
 """
 
 from __future__ import annotations
@@ -59,6 +60,7 @@ SELF_SIGNED = 1  # ssl, x509
 INJECTION = 2  # http: the whole URI bears the marks of SQL, script or command injection
 TRAVERSAL = 4  # http: the whole URI climbs out of the web root, or names a system file
 HAS_REFERRER = 8  # http
+REPLY = 16  # dns: Suricata logs a reply apart from its query, so this is no new query
 
 # Unset numbers are 0. Addresses, `proto` and `vlan` are as in the flow table.
 EVENT = np.dtype(

@@ -130,21 +130,46 @@ class Flows:
 
     @staticmethod
     def concat(batches: Sequence[Flows]) -> Flows:
-        """Join one or more batches. Those that have flows must have the same columns."""
+        """Join one or more batches. Measures and labels are kept if all flows have them."""
         events, before = [], 0
         for batch in batches:
             if batch.events is not None:
                 events.append(batch.events.placed(batch.events.rows["position"] + before))
             before += len(batch)
         batches = [batch for batch in batches if len(batch)] or batches[:1]
-        first = batches[0]
+        measured = [name for name in batches[0].measures if all(b.measures for b in batches)]
+        labels = [batch.label for batch in batches if batch.label is not None]
         return Flows(
             arrays.join_records([batch.rows for batch in batches]),
             pa.concat_arrays([batch.uid for batch in batches]),
-            {name: np.concatenate([b.measures[name] for b in batches]) for name in first.measures},
-            None if first.label is None else pa.concat_arrays([b.label for b in batches]),
+            {name: np.concatenate([b.measures[name] for b in batches]) for name in measured},
+            pa.concat_arrays(labels) if len(labels) == len(batches) else None,
             Events.concat(events) if events else None,
         )
+
+
+def weave(parts: Sequence[tuple[Flows | Events, np.ndarray]]) -> Flows:
+    """One batch, in the order of the number that comes with each flow and event. Ties keep theirs.
+
+    Each part is in that order itself. Events that its flows already have are ignored.
+    """
+    flows = [(part, ranks) for part, ranks in parts if isinstance(part, Flows)]
+    events = [(part, ranks) for part, ranks in parts if isinstance(part, Events) and len(part)]
+    batch, flow_ranks = Flows(np.zeros(0, ROW), arrays.blanks(0)), np.zeros(0)
+    if len(flows) == 1:  # in order already
+        batch, flow_ranks = flows[0]
+    elif flows:
+        flow_ranks = np.concatenate([ranks for _, ranks in flows])
+        order = np.argsort(flow_ranks, kind="stable")
+        batch, flow_ranks = Flows.concat([part for part, _ in flows]).take(order), flow_ranks[order]
+    if not events:
+        return replace(batch, events=None)
+    woven, event_ranks = events[0]
+    if len(events) > 1:
+        event_ranks = np.concatenate([ranks for _, ranks in events])
+        order = np.argsort(event_ranks, kind="stable")
+        woven, event_ranks = Events.concat([e for e, _ in events]).take(order), event_ranks[order]
+    return replace(batch, events=woven.placed(np.searchsorted(flow_ranks, event_ranks)))
 
 
 def address_halves(text: str) -> tuple[int, int]:

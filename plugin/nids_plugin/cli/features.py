@@ -33,7 +33,7 @@ def command(logs: tuple[str, ...], config: str | None, **flags: Any) -> None:
     from nids_plugin.settings import load_settings
 
     describe, problems = FeatureMaker(load_settings(config, **flags).local_nets), Problems()
-    for number, flows in enumerate(read_logs(logs, problems)):
+    for number, flows in enumerate(filter(len, read_logs(logs, problems))):
         if flows.profile == "flow":
             columns = cicflowmeter.table(flows)
         else:

@@ -246,7 +246,7 @@ class Follower:
         mark.offset, mark.line = file.offset, decoder.line
         mark.header = self._decoders[file.identity].header.decode("latin-1")
         self._place.header = mark.header or self._place.header
-        if not batches:
+        if not any(map(len, batches)):
             return None
         flows = batches[0] if len(batches) == 1 else Flows.concat(batches)
         last = flows.rows[-5:]

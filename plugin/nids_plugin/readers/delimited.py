@@ -1,47 +1,44 @@
-"""Zeek's tab-separated format, and the same table as other tools save it."""
+"""Zeek's tab-separated format, and tables as other tools save them."""
 
 from __future__ import annotations
+
+from collections.abc import Collection
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
 from nids_plugin.errors import NidsError
-from nids_plugin.flows import Flows
-from nids_plugin.readers import zeek
 from nids_plugin.readers.columns import Columns
 from nids_plugin.readers.header import IOT23_GAP, Header
 
-NUMERIC_TYPES = ("time", "interval", "count", "int", "double", "port")
-
 
 class Delimited:
-    """Rows of flows under a header."""
+    """Rows under a header, of which only the `wanted` columns are taken.
 
-    def __init__(self, directives: dict[str, str], labels: bool) -> None:
-        self.header = "".join(f"{line}\n" for line in directives.values()).encode()
-        self._labels = labels
-        self._head = head = Header(directives)
-        zeek.require(head.names, zeek.required(head.names, labels), head.path)
-        numbers = zeek.NUMBERS + zeek.measure_fields(head.names)
-        wanted = numbers + zeek.TEXTS + zeek.FLAGS + zeek.LABELS * labels
-        self.names = [name for name in wanted if name in head.names]
-        if twice := [name for name in self.names if head.names.count(name) > 1]:
-            raise NidsError(f"the header names {twice[0]} twice")
-        self._places = [head.names.index(name) for name in self.names]
+    The header's types say which columns are numbers. Where it has none, `numbers` are.
+    """
 
-        typed = zip(head.names, head.types, strict=False)
-        floats = {name for name, kind in typed if kind in NUMERIC_TYPES and name in numbers}
-        # Without Zeek's word for it, a time may be spelt in any way.
-        floats = floats or set(numbers) - {"ts", "duration"}
+    bears_text = True
+
+    def __init__(
+        self, header: Header, wanted: Collection[str], numbers: Collection[str] = ()
+    ) -> None:
+        self.header, self._head = header.text, header
+        self._places: dict[str, int] = {}
+        for place, name in enumerate(header.names):
+            if name in wanted and self._places.setdefault(name, place) != place:
+                raise NidsError(f"the header names {name} twice")
+        numeric = header.numeric or [name in numbers for name in header.names]
+        types = {n: pa.float64() if numeric[p] else pa.string() for n, p in self._places.items()}
         self._convert = pyarrow.csv.ConvertOptions(
-            column_types={n: pa.float64() if n in floats else pa.string() for n in self.names},
-            include_columns=self.names,
-            null_values=sorted(head.unset),
+            column_types=types,
+            include_columns=list(types),
+            null_values=sorted(header.unset),
             strings_can_be_null=True,
         )
 
-    def table(self, block: bytes) -> pa.Table | None:
+    def columns(self, block: bytes, lines: np.ndarray) -> Columns | None:
         head = self._head
         if not (head.separator == "\t" or "!" <= head.separator <= "~"):
             return None
@@ -53,20 +50,19 @@ class Delimited:
         parsing = pyarrow.csv.ParseOptions(
             delimiter=head.separator, quote_char=head.quoted and '"', ignore_empty_lines=False
         )
-        return pyarrow.csv.read_csv(pa.BufferReader(block), reading, parsing, self._convert)
-
-    def split(self, line: str) -> list[str] | None:
-        found, unset = self._head.values(line), self._head.unset
-        return found and ["" if found[place] in unset else found[place] for place in self._places]
-
-    def select(self, columns: Columns) -> Columns:
-        # A spreadsheet saves an empty row as separators alone.
-        if not columns.found["id_orig_h"].null_count:
+        table = pyarrow.csv.read_csv(pa.BufferReader(block), reading, parsing, self._convert)
+        if len(table) != len(lines):
+            return None
+        columns = Columns.of_table(table, lines)
+        if not all(array.null_count for array in columns.found.values()):
             return columns
-        return columns.where(np.any([columns.coded(name, bool) for name in self.names], axis=0))
+        # A spreadsheet saves an empty row as separators alone.
+        filled = columns.is_set(*columns.found)
+        return columns.where(filled) if filled.any() else None
 
-    def flows(self, columns: Columns) -> Flows:
-        return zeek.to_flows(columns, self._labels)
-
-    def finish(self) -> None:
-        pass
+    def record(self, line: str) -> dict[str, str] | None:
+        values, unset = self._head.values(line), self._head.unset
+        if values is None:
+            return None
+        found = {n: values[p] for n, p in self._places.items() if values[p] not in unset}
+        return found or None

@@ -1,4 +1,4 @@
-"""A zat or pandas DataFrame of conn.log rows as flows."""
+"""A zat or pandas DataFrame of one log as flows or events."""
 
 from __future__ import annotations
 
@@ -6,44 +6,60 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from nids_plugin import arrays
 from nids_plugin.errors import NidsError
+from nids_plugin.events import LOGS
 from nids_plugin.flows import Flows
-from nids_plugin.readers import zeek
+from nids_plugin.readers import routing, zeek
 from nids_plugin.readers.columns import Columns, plain_name
+from nids_plugin.readers.event_logs import to_events
 
 if TYPE_CHECKING:
     import pandas as pd
 
+_UNSET = ("-", "(empty)")
 
-def from_frame(frame: pd.DataFrame, *, labels: bool = False) -> Flows:
-    """One flow for each row, in order. A bad row is an error, so that results line up."""
+
+def from_frame(frame: pd.DataFrame, log: str = "", *, labels: bool = False) -> Flows:
+    """One flow or event for each row, in order. A bad row is an error, so that results line up.
+
+    Without the name of its `log`, the frame's columns tell which it is.
+    """
     series = {plain_name(str(name)): column for name, column in frame.items()}
     for name in filter(None, frame.index.names):  # zat makes ts the index
         series.setdefault(plain_name(str(name)), frame.index.get_level_values(name).to_series())
+    source = routing.source_of(routing.zeek_sources(labels), series, log)
+    if source is None:
+        raise routing.not_read(log)
     # A frame made from JSON has no duration if no row had one.
-    needed = [name for name in zeek.required(series, labels) if name != "duration"]
-    zeek.require(series, needed)
-    wanted = zeek.NUMBERS + zeek.TEXTS + zeek.FLAGS + zeek.LABELS + zeek.measure_fields(series)
-    found = {name: _array(series[name], name in zeek.FLAGS) for name in wanted if name in series}
-    columns = Columns(found, np.arange(len(frame)))
-    flows = zeek.to_flows(columns, labels)
+    source.refuse_without([name for name in source.lacking(series) if name != "duration"])
+    fields = [f for choices in source.fields.values() for f in choices if f.name in series]
+    found = {field.name: _array(series[field.name], field.type) for field in fields}
+    columns = Columns(found, np.arange(len(frame))).renamed(source.columns)
+    if source.log in LOGS:
+        flows = Flows.of_events(to_events(source.log, columns))
+    else:
+        flows = zeek.to_flows(columns, labels)
     if fault := min(columns.faults(), default=None):
-        raise NidsError(f"row {fault[0]} of the frame: {fault[1]}")
+        raise NidsError(f"row {fault[0]} of the {source.log} frame: {fault[1]}")
     return flows
 
 
-def _array(series: pd.Series, flag: bool) -> pa.Array:
+def _array(series: pd.Series, expected: pa.DataType) -> pa.Array:
     """Numbers, times and intervals as float64; all else as text."""
     kind = series.dtype.kind
     if kind in "mM":
         ticks = series.to_numpy(f"{kind}8[ns]")
         whole, rest = np.divmod(ticks.view(np.int64), 10**9)  # nanoseconds do not fit a float
         return pa.array(np.where(np.isnat(ticks), np.nan, whole + rest / 1e9), from_pandas=True)
-    if kind in "iuf" and not flag:
+    if kind in "iuf" and expected == pa.float64():
         return pa.array(series.to_numpy(np.float64, na_value=np.nan), from_pandas=True)
     try:
-        array = pa.array(series, from_pandas=True).cast(pa.string())
+        array = pa.array(series, from_pandas=True)
     except pa.ArrowException:  # mixed types, or objects such as ipaddress's
-        array = pa.array(series.astype("string"), from_pandas=True).cast(pa.string())
-    return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+        array = pa.array(series.astype("string"), from_pandas=True)
+    array = array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+    array = arrays.joined(array) if pa.types.is_list(array.type) else array.cast(pa.string())
+    return pc.if_else(pc.is_in(array, pa.array(_UNSET)), None, array)

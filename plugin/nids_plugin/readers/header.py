@@ -8,7 +8,7 @@ import tempfile
 from functools import lru_cache
 from pathlib import Path
 
-from zat.utils.field_info import get_field_info
+from zat.zeek_log_reader import ZeekLogReader
 
 from nids_plugin.errors import NidsError
 from nids_plugin.readers.columns import plain_name
@@ -31,7 +31,8 @@ def is_comment(line: str) -> bool:
 
 def names_columns(line: str, *names: str) -> bool:
     """Whether the line is a row of column names that has these among them."""
-    if names[0][-4:] not in line.lower() or line.lstrip().startswith("{"):
+    longest_word = max(names[0].split("_"), key=len)
+    if longest_word not in line.lower() or '{"' in line or line.lstrip().startswith("{"):
         return False
     return set(names) <= set(map(plain_name, re.split(f"[{_SEPARATORS} ]", line)))
 
@@ -50,6 +51,7 @@ class Header:
     """Knows the columns, and how to cut a row into them."""
 
     def __init__(self, directives: dict[str, str]) -> None:
+        self.text = "".join(f"{line}\n" for line in directives.values()).encode()
         from_zeek = "fields" in directives
         line = directives["fields" if from_zeek else NAMES]
         self.separator = max(_SEPARATORS, key=line.count)
@@ -60,23 +62,23 @@ class Header:
         # Zeek never quotes: a quote in its log is part of the value.
         self.quoted = not from_zeek and (self.separator in ",;" or '"' in line)
         self.gaps = self.separator == "\t" and IOT23_GAP in line
-        try:
-            said = {key: self._cut(text)[from_zeek:] for key, text in directives.items()}
-        except ValueError as error:
-            raise NidsError(f"the header is damaged: {error}") from None
+
+        # Which columns hold numbers; None where the header does not say.
+        self.numeric: list[bool] | None = None
         if from_zeek:
-            names, self.types = _ask_zat(tuple(said["fields"]), tuple(said.get("types", ())))
+            lines = (self._with_tabs(line), self._with_tabs(directives.get("types", "")))
+            self.cells, self.numeric = _ask_zat(*lines)
         else:
-            names, self.types = said[NAMES], []
-        self.names = [plain_name(name) for name in names]
-        self.path = "".join(said.get("path", ()))
-        self.unset = {
-            "-",
-            "",
-            "(empty)",
-            *said.get("unset_field", ()),
-            *said.get("empty_field", ()),
-        }
+            try:
+                self.cells = self._cut(line)
+            except ValueError as error:
+                raise NidsError(f"the header is damaged: {error}") from None
+        self.names = [plain_name(cell) for cell in self.cells]
+        self.path, unset, empty = (
+            "".join(self._cut(directives.get(key, ""))[1:])
+            for key in ("path", "unset_field", "empty_field")
+        )
+        self.unset = {"-", "", "(empty)", unset, empty}
 
     def values(self, line: str) -> list[str] | None:
         """A row's values; None if it is empty. Raises ValueError with the cause."""
@@ -86,6 +88,9 @@ class Header:
         if len(found) < len(self.names) or any(found[len(self.names) :]):
             raise ValueError(f"{len(found)} columns where the header has {len(self.names)}")
         return found
+
+    def _with_tabs(self, line: str) -> str:
+        return "\t".join(cell.strip() or "-" for cell in self._cut(line))
 
     def _cut(self, line: str) -> list[str]:
         if self.gaps:
@@ -100,11 +105,19 @@ class Header:
             raise ValueError(str(error)) from None
 
 
-@lru_cache(maxsize=16)
-def _ask_zat(fields: tuple[str, ...], types: tuple[str, ...]) -> tuple[list[str], list[str]]:
-    """Names and types. zat hangs on a file with no #fields, so it gets the header alone."""
+@lru_cache(maxsize=64)
+def _ask_zat(fields: str, types: str) -> tuple[list[str], list[bool] | None]:
+    """The columns that zat finds in a header, and which of them its types make numbers of.
+
+    zat's reader hangs on a file with no #fields line, so it gets the header alone. Its frames
+    would import pandas.
+    """
     with tempfile.TemporaryDirectory() as folder:
-        header = Path(folder, "header.log")
-        lines = ["\t".join(value.strip() or "-" for value in line) for line in (fields, types)]
-        header.write_text("#fields\t{}\n#types\t{}\n".format(*lines), "ascii", "replace")
-        return get_field_info(str(header))
+        path = Path(folder, "header.log")
+        path.write_text(f"{fields}\n{types}\n".replace("\r", ""), "ascii", "replace")
+        reader = ZeekLogReader(str(path))
+        list(reader.readrows())
+    if len(reader.field_types) != len(reader.field_names):
+        return reader.field_names, None
+    values = [convert("0") for convert in reader.type_converters]
+    return reader.field_names, [not isinstance(value, str | bool) for value in values]

@@ -1,145 +1,125 @@
-"""One JSON object a line: Zeek's JSON logs and Suricata's EVE."""
+"""One JSON object a line: Zeek's JSON logs and Suricata's EVE, bare or wrapped."""
 
 from __future__ import annotations
 
-import json
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.json
 
-from nids_plugin.errors import NidsError
-from nids_plugin.flows import Flows
-from nids_plugin.readers import suricata, zeek
+from nids_plugin import arrays
 from nids_plugin.readers.columns import Columns, plain_name
+from nids_plugin.readers.sources import Field
+from nids_plugin.readers.wrappers import Wrapping, unwrap
 
-# JSON leaves out what is unset, so a column is missing only once this many rows have lacked it.
-ROWS_TO_SHOW_A_COLUMN = 1000
+_DEEPEST = 5  # no field that is read lies deeper
+_NESTS = ("id", "certificate", "flow", "zeek", "suricata")  # objects that show a nested spelling
 
-_plain_key = lru_cache(maxsize=1024)(plain_name)
-
-
-def parse_object(line: str | bytes) -> dict[str, Any]:
-    """The object on a line. Raises ValueError with the cause."""
-    try:
-        record = json.loads(line, strict=False)
-    except (ValueError, RecursionError):
-        raise ValueError("broken JSON") from None
-    if not isinstance(record, dict):
-        raise ValueError("not a JSON object")
-    return record
+_plain_key = lru_cache(maxsize=4096)(plain_name)
 
 
-def flatten(record: dict[str, Any]) -> dict[str, Any]:
-    """The values under their plain names, with those of inner objects as outer_inner."""
-    flat = {}
+def flatten(record: dict[str, Any], outer: str = "", depth: int = _DEEPEST) -> dict[str, Any]:
+    """The values under their plain names, with those of inner objects as outer_inner.
+
+    A list of objects gives a list for each of their keys.
+    """
+    flat: dict[str, Any] = {}
     for key, value in record.items():
-        if isinstance(value, dict):
-            flat.update({_plain_key(f"{key}.{inner}"): item for inner, item in value.items()})
+        name = _plain_key(outer + key[:100])
+        if depth and isinstance(value, dict):
+            flat.update(flatten(value, f"{name}_", depth - 1))
+        elif depth and isinstance(value, list) and value and isinstance(value[0], dict):
+            for item in value:
+                inner = flatten(item, f"{name}_", 0) if isinstance(item, dict) else {}
+                for inner_name, inner_value in inner.items():
+                    if isinstance(flat.setdefault(inner_name, []), list):
+                        flat[inner_name].append(inner_value)
         else:
-            flat[_plain_key(key)] = value
+            flat[name] = value
     return flat
 
 
-class _JsonLines:
+class JsonLines:
+    """Arrow is told to expect the wrapping, the spelling and the types of the first record."""
+
     header = b""  # every line describes itself
 
-    def __init__(self, schema: pa.Schema, required: tuple[str, ...]) -> None:
-        self.names = [plain_name(part.name) for field in schema for part in field.flatten()]
+    def __init__(self, line: str) -> None:
+        """Raises ValueError if the line holds no JSON object."""
+        self._first, self._wrapping = unwrap(line)
+        self.first = flatten(self._first)
+        self.bears_text = self._wrapping.prefixed  # syslog has other programs' lines too
+        self.wrapped = self._wrapping != Wrapping()
+        self._steps: dict[str, list[str]] = {}
+        self._options: pyarrow.json.ParseOptions | None = None
+
+    def select(self, fields: Iterable[Field]) -> None:
+        """Say which fields `columns` is to give."""
+        tree: dict[str, Any] = {}
+        self._steps = {}
+        for field in fields:
+            steps = self._steps[field.name] = self._spelt(field)
+            branch = tree
+            for step in steps[:-1]:
+                branch = branch.setdefault(step, {})
+            as_text = isinstance(self.first.get(field.name), str)
+            branch.setdefault(steps[-1], pa.string() if as_text else field.type)
         self._options = pyarrow.json.ParseOptions(
-            explicit_schema=schema, unexpected_field_behavior="ignore"
+            explicit_schema=pa.schema(_members(tree)), unexpected_field_behavior="ignore"
         )
-        self._unseen = list(required)
-        self._rows = 0
 
-    def table(self, block: bytes) -> pa.Table | None:
-        if not block.startswith(b"{"):
+    def _spelt(self, field: Field) -> list[str]:
+        """The keys that lead to a field: Zeek's id.orig_h is one key, and EVE's flow.end two."""
+        first = self._first
+        if "event_type" in first or any(isinstance(first.get(key), dict) for key in _NESTS):
+            return field.path.split(".")
+        if "id_orig_h" in first or field.name in first:
+            return [field.path.replace(".", "_")]
+        return [field.path]
+
+    def columns(self, block: bytes, lines: np.ndarray) -> Columns | None:
+        bare = self._wrapping.strip(block)
+        if bare is None or not bare.startswith(b"{"):
             return None  # Arrow crashes on a block that starts with null
-        reading = pyarrow.json.ReadOptions(use_threads=False, block_size=len(block) + 1)
-        table = pyarrow.json.read_json(pa.BufferReader(block), reading, self._options)
+        reading = pyarrow.json.ReadOptions(use_threads=False, block_size=len(bare) + 1)
+        table = pyarrow.json.read_json(pa.BufferReader(bare), reading, self._options)
+        if len(table) != len(lines):
+            return None
         table.validate(full=True)  # the JSON reader lets bad UTF-8 through
-        return table.flatten().rename_columns(self.names)
+        outer = Columns.of_table(table, lines).found
+        found = {name: _follow(outer, steps) for name, steps in self._steps.items()}
+        return Columns({n: a for n, a in found.items() if a.null_count < len(a)}, lines)
 
-    def split(self, line: str) -> list[str] | None:
-        flat = flatten(parse_object(line))
-        return ["" if (value := flat.get(name)) is None else str(value) for name in self.names]
-
-    def finish(self) -> None:
-        if self._rows:
-            zeek.require((), self._unseen)
-
-    def _note_columns(self, columns: Columns) -> None:
-        self._unseen = [name for name in self._unseen if not columns.coded(name, bool).any()]
-        self._rows += len(columns)
-        if self._rows >= ROWS_TO_SHOW_A_COLUMN:
-            zeek.require((), self._unseen)
+    def record(self, line: str) -> dict[str, Any] | None:
+        if self.bears_text and '{"' not in line:
+            return None
+        return flatten(unwrap(line)[0])
 
 
-class ZeekJson(_JsonLines):
-    """Arrow is told the spelling and the types of the first record."""
-
-    def __init__(self, first: dict[str, Any], labels: bool) -> None:
-        flat = flatten(first)
-        self._labels = labels
-        self._stream = next((name for name in zeek.STREAMS if name in flat), None)
-        self._other_log = ""
-        needed = [name for name in zeek.required(flat, labels) if name != "duration"]
-        if not self._stream and "conn_state" not in flat and not zeek.measure_fields(flat):
-            zeek.require(flat, needed)
-        types = {
-            **dict.fromkeys(zeek.NUMBERS + zeek.measure_fields(flat), pa.float64()),
-            **dict.fromkeys(zeek.FLAGS, pa.bool_()),
-            **dict.fromkeys(zeek.TEXTS + zeek.LABELS * labels, pa.string()),
-            **dict.fromkeys([self._stream] if self._stream else [], pa.string()),
-        }
-        types.update({name: pa.string() for name in types if isinstance(flat.get(name), str)})
-        keys = {plain_name(key): key for key in first}
-        self._lower_case = "ts" in first
-        schema = pa.schema({keys.get(name, name): kind for name, kind in types.items()})
-        super().__init__(schema, tuple(needed))
-
-    def table(self, block: bytes) -> pa.Table | None:
-        table = super().table(block) if self._lower_case else None
-        # A row with no address may only spell its keys in another way.
-        return None if table is None or table["id_orig_h"].null_count else table
-
-    def select(self, columns: Columns) -> Columns:
-        if self._stream and len(columns):
-            self._other_log = columns.text(self._stream)[0].as_py()
-            ours = columns.coded(
-                self._stream, lambda path: path.removesuffix("_red") in ("", *zeek.PATHS)
-            )
-            return columns.where(ours)
-        return columns
-
-    def flows(self, columns: Columns) -> Flows:
-        self._note_columns(columns)
-        return zeek.to_flows(columns, self._labels)
-
-    def finish(self) -> None:
-        if not self._rows and self._other_log:
-            zeek.require((), zeek.required((), False), self._other_log)
-        super().finish()
+def _members(tree: dict[str, Any]) -> list[pa.Field]:
+    members = []
+    for step, branch in tree.items():
+        kind = pa.struct(_members(branch)) if isinstance(branch, dict) else branch
+        is_list = step.endswith("[]")
+        members.append(pa.field(step.removesuffix("[]"), pa.list_(kind) if is_list else kind))
+    return members
 
 
-class Eve(_JsonLines):
-    """Only flow events are read; alerts and the rest are passed over."""
+def _follow(outer: dict[str, pa.Array], steps: list[str]) -> pa.Array:
+    """The values at the end of a path. Those in a list are joined with commas."""
+    first, *inner = (step.removesuffix("[]") for step in steps)
+    array = outer[first]
+    for key in inner:
+        if pa.types.is_list(array.type):
+            array = pa.ListArray.from_arrays(array.offsets, _member(array.values, key))
+        else:
+            array = _member(array, key)
+    return arrays.joined(array) if pa.types.is_list(array.type) else array
 
-    def __init__(self, labels: bool) -> None:
-        if labels:
-            raise NidsError("Suricata's events carry no labels")
-        super().__init__(suricata.SCHEMA, suricata.REQUIRED)
 
-    def select(self, columns: Columns) -> Columns:
-        # A record of no type is kept, to be counted as bad.
-        return columns.where(columns.coded("event_type", lambda kind: kind.lower() in ("flow", "")))
-
-    def flows(self, columns: Columns) -> Flows:
-        self._note_columns(columns)
-        return suricata.to_flows(columns)
-
-    def finish(self) -> None:
-        if not self._rows:
-            raise NidsError("no flow events: add `flow` to the types of eve-log in suricata.yaml")
-        super().finish()
+def _member(objects: pa.StructArray, key: str) -> pa.Array:
+    return pc.struct_field(objects, [objects.type.get_field_index(key)])

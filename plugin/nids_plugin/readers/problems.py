@@ -1,11 +1,13 @@
-"""The account of what could not be read."""
+"""The account of what was read, and of what could not be."""
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from nids_plugin.errors import printable
+from nids_plugin.phrases import count
 
 MAX_EXAMPLES = 10
 
@@ -27,6 +29,9 @@ class Problems:
     examples: list[Problem] = field(default_factory=list)
     # One message for each file that was given up on while others could be read.
     refused: list[str] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)  # on what is missing, but no fault
+    read: Counter[str] = field(default_factory=Counter)  # good rows, by log
+    doubled: int = 0  # of those, the ones that were there twice
 
     def add(self, problem: Problem) -> None:
         self.count += 1
@@ -35,8 +40,9 @@ class Problems:
 
     def summary(self) -> list[str]:
         """Lines for a terminal; none if all was read."""
-        lines = [f"Skipped {self.count:,} bad row{'s' * (self.count > 1)}:"] if self.count else []
+        lines = [f"Skipped {count(self.count, 'bad row')}:"] if self.count else []
         lines += [f"  {example}" for example in self.examples]
         if self.count > len(self.examples):
             lines.append(f"  and {self.count - len(self.examples):,} more")
-        return lines + [f"Not read: {printable(message)}" for message in self.refused]
+        lines += [f"Not read: {printable(message)}" for message in self.refused]
+        return lines + [printable(remark) for remark in self.remarks]

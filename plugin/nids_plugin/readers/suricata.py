@@ -2,35 +2,51 @@
 
 from __future__ import annotations
 
-import re
-
 import numpy as np
 import pyarrow as pa
 
 from nids_plugin.flows import ICMP, ICMP6, ROW, STATE, TCP, UDP, Flows
-from nids_plugin.readers.columns import LAST_VLAN, Columns
+from nids_plugin.readers.columns import Columns
 from nids_plugin.readers.services import service_code
-from nids_plugin.readers.zeek import protocol
+from nids_plugin.readers.sources import Field, Source, number, text
+from nids_plugin.readers.zeek import innermost_vlan, protocol, set_endpoints
 
 _COUNTS = ("pkts_toserver", "bytes_toserver", "pkts_toclient", "bytes_toclient")
-SCHEMA = pa.schema(
+
+# What every event says of its connection, under Zeek's names.
+CONNECTION = {
+    "ts": text("timestamp"),
+    "uid": (Field("flow_id", pa.uint64()),),
+    "id_orig_h": text("src_ip"),
+    "id_orig_p": number("src_port"),
+    "id_resp_h": text("dest_ip"),
+    "id_resp_p": number("dest_port"),
+    "proto": text("proto"),
+    "vlan": (Field("vlan[]", pa.int64()),),
+}
+FLOW = Source(
+    "conn",
     {
-        **dict.fromkeys(("event_type", "src_ip", "dest_ip", "proto", "app_proto"), pa.string()),
-        **dict.fromkeys(("src_port", "dest_port", "icmp_type", "icmp_code"), pa.float64()),
-        "flow_id": pa.uint64(),
-        "vlan": pa.list_(pa.int64()),
-        "flow": pa.struct(
-            dict.fromkeys(_COUNTS, pa.float64())
-            | dict.fromkeys(("start", "end", "state"), pa.string())
-        ),
-        "tcp": pa.struct({"tcp_flags_ts": pa.string(), "tcp_flags_tc": pa.string()}),
-    }
+        **CONNECTION,
+        "ts": text("flow.start"),  # `timestamp` is when the event was written
+        "end": text("flow.end"),
+        "state": text("flow.state"),
+        "service": text("app_proto"),
+        "icmp_type": number("icmp_type"),
+        "icmp_code": number("icmp_code"),
+        "flags_toserver": text("tcp.tcp_flags_ts"),
+        "flags_toclient": text("tcp.tcp_flags_tc"),
+        **{name: number(f"flow.{name}") for name in _COUNTS},
+    },
+    required=_COUNTS,
+    event_types=("flow", ""),  # a record of no type is kept, to be counted as bad
 )
-REQUIRED = tuple(f"flow_{name}" for name in _COUNTS)
 
 ETHERNET_HEADER, VLAN_TAG = 14, 4
+BARE_TCP, BARE_TCP6 = 40, 60  # the IP and TCP headers, with no options or data
+MOST_PROBES = 3  # of one port; a longer exchange of bare packets keeps an old connection alive
 FIN, SYN, RST, PSH, ACK = 0x01, 0x02, 0x04, 0x08, 0x10
-_SIDES = (("src", "src", "toserver"), ("dst", "dest", "toclient"))
+_SIDES = (("src", "toserver"), ("dst", "toclient"))
 # In the responder's port Zeek logs the type of an ICMP message's counterpart, or else its code.
 _ICMP_PAIRS = {
     ICMP: ((8, 0), (10, 9), (13, 14), (15, 16), (17, 18)),
@@ -41,48 +57,50 @@ _ICMP_PAIRS = {
 def to_flows(columns: Columns) -> Flows:
     """The good rows among flow events."""
     rows = np.zeros(len(columns), ROW)
-    rows["ts"] = columns.time("flow_start")  # `timestamp` is when the event was written
-    rows["duration"] = np.maximum(columns.time("flow_end") - rows["ts"], 0).round(6)
+    rows["ts"] = columns.time("ts")
+    rows["duration"] = np.maximum(columns.time("end") - rows["ts"], 0).round(6)
+    set_endpoints(rows, columns)
     rows["proto"] = columns.coded("proto", protocol)
     tcp, udp = rows["proto"] == TCP, rows["proto"] == UDP
-    flags = [columns.coded(f"tcp_tcp_flags_{way}", _flags) for way in ("ts", "tc")]
+    flags = [columns.coded(f"flags_{way}", _flags) for _, way in _SIDES]
     framing = ETHERNET_HEADER + VLAN_TAG * _vlan_tags(columns)
-    for (side, role, way), sent in zip(_SIDES, flags, strict=True):
-        rows[f"{side}_hi"], rows[f"{side}_lo"] = columns.address(f"{role}_ip")
-        rows[f"{side}_port"] = columns.number(f"{role}_port", high=65535)
-        rows[f"{side}_packets"] = packets = columns.number(f"flow_pkts_{way}")
-        size = np.maximum(columns.number(f"flow_bytes_{way}") - framing * packets, 0)
+    for (side, way), sent in zip(_SIDES, flags, strict=True):
+        rows[f"{side}_packets"] = packets = columns.number(f"pkts_{way}")
+        size = np.maximum(columns.number(f"bytes_{way}") - framing * packets, 0)
         # Ethernet pads to 46 bytes. A bare TCP packet has 40, and a short SYN mostly 44.
         padded = tcp & (size == 46 * packets) & (sent & PSH == 0)
         rows[f"{side}_bytes"] = np.where(padded, np.where(sent & SYN, 44, 40) * packets, size)
     _set_icmp_ports(rows, columns)
-    rows["service"] = columns.coded("app_proto", service_code)
-    rows["vlan"] = vlan(columns)
+    rows["service"] = columns.coded("service", service_code)
+    rows["vlan"] = columns.coded("vlan", innermost_vlan)
 
     # Suricata counts an ICMP "port unreachable" as an answer, but leaves the flow new.
-    unreachable = udp & columns.coded("flow_state", lambda state: state == "new")
+    unreachable = udp & columns.coded("state", lambda state: state == "new")
     unreachable &= rows["src_packets"] > 0
     rows["dst_packets"][unreachable] = rows["dst_bytes"][unreachable] = 0
+    refused = tcp & (flags[0] == 0) & (flags[1] == 0) & _each_drew_a_reset(rows)
     rows["state"] = np.select(
-        [tcp, udp & (rows["dst_packets"] == 0), udp & (rows["src_packets"] == 0), udp],
-        [_TCP_STATES[flags[0], flags[1]], STATE["S0"], STATE["SHR"], STATE["SF"]],
+        [refused, tcp, udp & (rows["dst_packets"] == 0), udp & (rows["src_packets"] == 0), udp],
+        [STATE["RSTRH"], _TCP_STATES[flags[0], flags[1]], STATE["S0"], STATE["SHR"], STATE["SF"]],
         STATE["OTH"],
     )
-    return columns.good(Flows(rows, columns.text("flow_id")))
+    return columns.good(Flows(rows, columns.text("uid")))
 
 
-def vlan(columns: Columns) -> np.ndarray:
-    """The innermost tag."""
-    return columns.coded("vlan", _last_tag)
+def _each_drew_a_reset(rows: np.ndarray) -> np.ndarray:
+    """Whether a flow looks like probes that were each answered with a bare RST.
 
-
-def _last_tag(tags: str) -> int:
-    numbers = re.findall(r"\d{1,4}", tags)
-    return min(int(numbers[-1]), LAST_VLAN) if numbers else 0
+    Suricata keeps no session, and so no flags, for a flow that starts without a SYN. Zeek logs a
+    refused ACK or null probe as RSTRH and a refused FIN as RSTR; here they look alike.
+    """
+    probes = rows["src_packets"]
+    size = np.where(rows["dst_hi"] != 0, BARE_TCP6, BARE_TCP) * probes
+    bare = (rows["src_bytes"] == size) & (rows["dst_bytes"] == size)
+    return bare & (rows["dst_packets"] == probes) & (probes > 0) & (probes <= MOST_PROBES)
 
 
 def _vlan_tags(columns: Columns) -> np.ndarray:
-    return columns.coded("vlan", lambda text: text.count(",") + 1 if text.strip("[]") else 0)
+    return columns.coded("vlan", lambda tags: tags.count(",") + 1 if tags else 0)
 
 
 def _set_icmp_ports(rows: np.ndarray, columns: Columns) -> None:
@@ -96,9 +114,9 @@ def _set_icmp_ports(rows: np.ndarray, columns: Columns) -> None:
             rows["src_port"][index], rows["dst_port"][index] = kinds, ports
 
 
-def _flags(text: str) -> int:
+def _flags(digits: str) -> int:
     try:
-        return int(text, 16) & (FIN | SYN | RST | PSH | ACK)
+        return int(digits, 16) & (FIN | SYN | RST | PSH | ACK)
     except ValueError:
         return 0
 

@@ -10,7 +10,7 @@ import re
 import sys
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,8 @@ from nids_plugin.errors import NidsError
 
 STDIN = Path("-")
 BLOCK = 4 << 20
+_STEP = 1 << 16  # small, because a step that meets damage gives nothing
+DAMAGE = (EOFError, OSError, zlib.error, lzma.LZMAError)
 
 _UNPACKERS: dict[bytes, Callable[[Any], Any]] = {
     b"\x1f\x8b": gzip.open,
@@ -57,21 +59,37 @@ class _Counted(io.RawIOBase):
         return count
 
 
-def blocks(
-    path: Path, progress: Callable[[int], object] | None = None, size: int = BLOCK
-) -> Iterator[bytes]:
-    """The unpacked content in blocks of about `size`. `progress` gets each step in stored bytes."""
+@contextmanager
+def unpacked(path: Path, progress: Callable[[int], object] | None = None) -> Iterator[Any]:
+    """The content as a stream. Reading it may raise one of `DAMAGE`."""
     with ExitStack() as stack:
         try:
             file = sys.stdin.buffer if path == STDIN else stack.enter_context(path.open("rb"))
         except OSError as error:
             raise NidsError(f"{path}: {error.strerror}") from None
-        stored = io.BufferedReader(_Counted(file, progress), 1 << 16)
-        start = stored.peek(8)
-        unpack = next((way for magic, way in _UNPACKERS.items() if start.startswith(magic)), None)
-        stream = stack.enter_context(unpack(stored)) if unpack else stored
-        # Small steps, because a step that meets damage gives nothing.
-        step = min(size, 1 << 16) if unpack else size
+        stored = io.BufferedReader(_Counted(file, progress), _STEP)
+        unpack = _unpacker(stored.peek(8))
+        yield stack.enter_context(unpack(stored)) if unpack else stored
+
+
+def _unpacker(start: bytes) -> Callable[[Any], Any] | None:
+    return next((way for magic, way in _UNPACKERS.items() if start.startswith(magic)), None)
+
+
+def is_packed(start: bytes) -> bool:
+    return _unpacker(start) is not None
+
+
+def is_tar(start: bytes) -> bool:
+    return start[257:262] == b"ustar"
+
+
+def blocks(
+    path: Path, progress: Callable[[int], object] | None = None, size: int = BLOCK, name: str = ""
+) -> Iterator[bytes]:
+    """The unpacked content in blocks of about `size`. `progress` gets each step in stored bytes."""
+    with unpacked(path, progress) as stream:
+        step = size if isinstance(stream, io.BufferedReader) else min(size, _STEP)
         first, ended, old_mac = True, False, False
         while not ended:
             parts, length, damage = [], 0, None
@@ -79,13 +97,14 @@ def blocks(
                 while length < size and (part := stream.read1(step)):
                     parts.append(part)
                     length += len(part)
-            except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:
+            except DAMAGE as error:
                 damage = Damaged(f"the file is cut short or damaged ({error})")
             block, ended = b"".join(parts), length < size
             if first:
-                _refuse_other_files(display_name(path), block)
+                _refuse_other_files(name or display_name(path), block)
                 old_mac = b"\n" not in block.rstrip() and b"\r" in block.rstrip()  # Excel's CSV
             first = False
+            del parts
             yield block.replace(b"\r", b"\n") if old_mac else block
             if damage:
                 raise damage
@@ -96,8 +115,8 @@ def _refuse_other_files(name: str, start: bytes) -> None:
         raise NidsError(
             f"{name}: this is a packet capture; run `zeek -r` on it and give the conn.log"
         )
-    if start.startswith((b"PK\x03\x04", b"7z\xbc\xaf")) or start[257:262] == b"ustar":
-        raise NidsError(f"{name}: this is an archive or a workbook; give the logs in it as text")
+    if start.startswith((b"PK\x03\x04", b"7z\xbc\xaf")) or is_tar(start):
+        raise NidsError(f"{name}: this is an archive or a workbook; unpack it, or save it as CSV")
     if re.match(rb'\s*(\[\s*\{|\{\s*\n\s*")', start):
         raise NidsError(f"{name}: not one JSON object a line; `jq -c '[.]|flatten[]'` makes it so")
     if start.startswith((b"\xff\xfe", b"\xfe\xff")):

@@ -82,8 +82,8 @@ def refused(*args):
     [
         (b"", "empty"),
         (
-            b"#separator \\x09\n#path\tdns\n#fields\tts\tquery\n#types\ttime\tstring\n1.0\ta\n",
-            "dns",
+            b"#separator \\x09\n#path\tweird\n#fields\tts\tquery\n#types\ttime\tstring\n1.0\ta\n",
+            "weird",
         ),
         (bytes.fromhex("d4c3b2a102000400") + bytes(100), "capture"),
         (conn_header().replace("id.resp_h", "other").encode(), "id.resp_h"),

@@ -195,10 +195,10 @@ def test_a_log_of_mostly_bad_rows_is_reported(log):
 
 
 def test_the_wrong_log_is_named(log):
-    append(log, "#path\tdns\n#fields\tts\tquery\n1.0\texample.org\n")
+    append(log, "#path\tweird\n#fields\tts\tquery\n1.0\texample.org\n")
     follower = follow(log)
     assert read(follower) == []
-    assert "dns log" in follower.gaps[0].msg
+    assert "weird log" in follower.gaps[0].msg
 
 
 @given(

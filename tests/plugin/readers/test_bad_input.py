@@ -99,17 +99,17 @@ def test_gzip_cut_short(tmp_path):
     assert line == HEADER_LINES + len(flows) + 1 and "cut short" in cause
 
 
-DNS = {"ts": 1.0, "uid": "C1", "id.orig_h": "10.0.0.1", "query": "example.org"}
+WEIRD = {"ts": 1.0, "uid": "C1", "id.orig_h": "10.0.0.1", "name": "bad_TCP_checksum"}
 WRONG = {
     "": "the file is empty",
     "\n\n": "not a Zeek conn.log",
     "Dear diary\n" * 500: "not a Zeek conn.log",
     json.dumps(RECORDS): "not one JSON object a line",
     json.dumps(RECORDS[0], indent=2): "not one JSON object a line",
-    tsv(TABLE, ""): "no #fields line",
-    "#path\tdns\n#fields\tts\tuid\tquery\n#types\ttime\tstring\tstring\n": "Zeek's dns log",
-    json_lines([DNS]): "not a conn.log",
-    json_lines([DNS | {"_path": "dns"}]): "Zeek's dns log",
+    tsv(TABLE, ""): "no #fields line.*zeek-cut -m",
+    "#path\tweird\n#fields\tts\tuid\tname\n#types\ttime\tstring\tstring\n": "Zeek's weird log",
+    json_lines([WEIRD]): "not a conn.log",
+    json_lines([WEIRD | {"_path": "weird"}]): "Zeek's weird log",
     json_lines([{"event_type": "alert"}]): "no flow events",
     TEXT["tsv"].replace("orig_pkts", "other"): "missing column: orig_pkts",
     TEXT["json"].replace("orig_pkts", "other"): "missing column: orig_pkts",

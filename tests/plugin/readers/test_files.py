@@ -44,7 +44,7 @@ def test_a_zeekctl_archive_is_read_once_and_in_time_order(tmp_path):
         archive / "day/conn.10:00-11:00.log.gz": b"\x1f\x8b still being written",
         archive / "day/conn.11:00-12:00.log": b"",
         archive / "day/conn-summary.9:00-10:00.log": b"a summary",
-        archive / "day/dns.9:00-10:00.log": b"another log",
+        archive / "day/weird.9:00-10:00.log": b"another log",
         archive / "eve.json": TEXT["eve"].encode(),
         spool / "conn.log": tsv(TABLE[25:]).encode(),
     }

@@ -100,7 +100,7 @@ SAVED = {
     "iso": with_times(dated("%Y-%m-%dT%H:%M:%S.%fZ")),
     "iso with a zone": with_times(dated("%Y-%m-%dT%H:%M:%S.%f%z", -5.5)),
     "among other logs": json_lines(
-        row for r in RECORDS for row in ({"_path": "dns", "ts": 1}, {"_path": "conn", **r})
+        row for r in RECORDS for row in ({"_path": "files", "ts": 1}, {"_path": "conn", **r})
     ),
 }
 
@@ -187,7 +187,7 @@ def test_reading_does_not_import_pandas(tmp_path):
         "print(sum(map(len, read_logs(sys.argv[1]))), 'pandas' in sys.modules)"
     )
     output = subprocess.check_output([sys.executable, "-c", script, tmp_path], text=True)
-    assert output.split() == [str(4 * len(FLOWS)), "False"]
+    assert output.split() == [str(2 * len(FLOWS)), "False"]
 
 
 AS_FOUND = {

@@ -13,16 +13,18 @@ EVENT = {
 }  # fmt: skip
 
 
+def numbered(changes):
+    return [EVENT | {"flow_id": EVENT["flow_id"] + n} | new for n, new in enumerate(changes)]
+
+
 @pytest.fixture(params=["", "\n"], ids=["whole", "line by line"])
 def events(request, tmp_path):
-    return lambda *changes: read(
-        tmp_path, json_lines(EVENT | change for change in changes) + request.param
-    )[0]
+    return lambda *changes: read(tmp_path, json_lines(numbered(changes)) + request.param)[0]
 
 
 def test_times_and_bytes_are_zeeks(events):
     flows = events({}, {"event_type": "alert"}, {"vlan": [7, 8]})
-    assert flows.uid.to_pylist() == ["2127356121334378"] * 2
+    assert flows.uid.to_pylist() == ["2127356121334378", "2127356121334380"]
     assert (flows.rows["ts"][0], flows.rows["duration"][0]) == (1_767_225_600.25, 2.75)
     assert list(flows.rows["src_bytes"]) == [1973, 1973 - 16 * 8]
 

@@ -122,7 +122,7 @@ def test_times_in_seconds_become_microseconds(read):
         ([csv_text([row[:4] for row in ROWS])], "most rows are broken"),
         ([csv_text([[*ROWS[0][:-1], f"x{n}"] for n in range(300)])], "over 256 classes"),
         ([csv_text(ROWS), csv_text(ROWS).replace("Fwd RST", "Fwd PSH")], "differ in meaning"),
-        ([csv_text(ROWS) + "x" * (9 << 20)], "longer than"),
+        ([csv_text(ROWS) + "x" * (70 << 20)], "longer than"),
     ],
 )
 def test_what_cannot_be_used_is_refused_with_its_cause(read, contents, cause):

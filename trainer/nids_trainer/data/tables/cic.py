@@ -51,7 +51,7 @@ def class_of(label: str) -> str | None:
     """One spelling for each class, or None for a row that has no label."""
     label = " ".join(label.lower().split())
     # The dash was saved in Windows-1252, and each copy of the data set has garbled it further.
-    label = re.sub("^web attack[^a-z]*(?=[a-z])", "web attack - ", label)
+    label = re.sub(r"^web attack(\\x..|[^a-z])*(?=[a-z])", "web attack - ", label)
     return BENIGN if is_attempt(label) else labels.class_of(label)
 
 

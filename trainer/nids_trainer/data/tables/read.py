@@ -86,7 +86,7 @@ def _check_file(file: Path, kept: int, dropped: dict[str, int]) -> None:
 def _clean(chunk: Chunk, file: Path, number: int, met: dict[str, int], log: Cleaning) -> _Piece:
     if cic.LABEL not in chunk.names:
         raise NidsError(f"{file}: it has no {cic.LABEL} column")
-    texts, lines = chunk.texts(), np.array(chunk.lines)
+    texts, lines = chunk.texts, chunk.lines
     layout = nsl_kdd if chunk.kind == nsl_kdd.KIND else cic
 
     def code_of(label: str) -> int:

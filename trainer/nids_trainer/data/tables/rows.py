@@ -1,127 +1,125 @@
-"""The rows of a CSV file as people save it: titles, blank rows, repeated headers, any separator."""
+"""The rows of a CICFlowMeter or NSL-KDD table, however it was saved."""
 
 from __future__ import annotations
 
-import csv
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
-import pyarrow.csv
 
 from nids_plugin.errors import NidsError
-from nids_plugin.readers.decoder import MAX_LINE
+from nids_plugin.readers.columns import Columns
+from nids_plugin.readers.delimited import Delimited
+from nids_plugin.readers.files import Progress, parse_file
+from nids_plugin.readers.header import NAMES, Header
+from nids_plugin.readers.parser import Layout, Parser, Record
+from nids_plugin.readers.problems import Problem, Problems
 from nids_plugin.readers.unpack import Damaged, blocks
 from nids_trainer.data.tables import cic, nsl_kdd
 from nids_trainer.data.tables.table import Cleaning
 
-_SEPARATORS = ",;\t|"
-_TITLE_LINES = 200  # the most that may come before the first header or row
-_CHUNK = 32_768
+_NOT_A_TABLE = "neither a CICFlowMeter header nor NSL-KDD rows were found"
+_HEADING = "duration"  # both kinds of header have this word, and no row does
+_MOST_COLUMNS = 1000
 
 
-@dataclass
-class Chunk:
+class Chunk(NamedTuple):
     """Rows under one header."""
 
     kind: str
-    names: list[str]  # '' for a column that is not used
+    names: list[str]  # of the columns that are used
     separator: str
-    rows: list[str] = field(default_factory=list)
-    lines: list[int] = field(default_factory=list)
-
-    def texts(self) -> pa.Table:
-        """The used columns, as strings."""
-        names = [name or f"unused{place}" for place, name in enumerate(self.names)]
-        used = [name for name in self.names if name]
-        data = "\n".join([*self.rows, ""]).encode()
-        return pyarrow.csv.read_csv(
-            pa.BufferReader(data),
-            pyarrow.csv.ReadOptions(use_threads=False, column_names=names, block_size=len(data)),
-            pyarrow.csv.ParseOptions(delimiter=self.separator, quote_char=False),
-            pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(used, pa.string()), include_columns=used
-            ),
-        )
+    texts: pa.Table
+    lines: np.ndarray
 
 
 def is_table(path: Path) -> bool:
     """Whether the file begins as a CICFlowMeter or NSL-KDD table does."""
-    try:
-        start = next(blocks(path, size=1 << 16)).decode(errors="replace")
-    except NidsError:
-        return False
-    return any(map(_layout, start.splitlines()[:_TITLE_LINES]))
+    parser = _TableParser(path, Cleaning())
+    with suppress(NidsError, Damaged):
+        parser.feed(next(blocks(path, size=1 << 16)) + b"\n")
+    return bool(parser.kind)
 
 
-def chunks(
-    path: Path, cleaning: Cleaning, progress: Callable[[int], object] | None = None
-) -> Iterator[Chunk]:
+def chunks(path: Path, cleaning: Cleaning, progress: Progress = None) -> Iterator[Chunk]:
     """The rows that have as many cells as their header."""
-    chunk = None
-    for number, line in enumerate(_lines(path, cleaning, progress), 1):
-        if not line.strip(_SEPARATORS + ' "\ufeff'):
-            continue
-        if chunk is None or "duration" in line.lower():
-            if found := _layout(line):
-                if chunk and chunk.rows:
-                    yield chunk
-                chunk = found
-                if found.kind != nsl_kdd.KIND:
-                    continue
-            elif chunk is None and number > _TITLE_LINES:
-                break
-            elif chunk is None or line.lower().lstrip('"\ufeff').startswith("duration"):
-                continue  # a title, or a header that someone has given NSL-KDD
-        separator = chunk.separator
-        if '"' in line:
-            line = separator.join(cell.replace(separator, " ") for cell in _cells(line, separator))
-        if line.count(separator) + 1 != len(chunk.names):
-            cleaning.drop("not as many cells as the header has", str(path), [number])
-            continue
-        chunk.rows.append(line.lstrip("\ufeff"))
-        chunk.lines.append(number)
-        if len(chunk.rows) == _CHUNK:
-            yield chunk
-            chunk = Chunk(chunk.kind, chunk.names, separator)
-    if chunk is None:
-        raise NidsError(f"{path}: neither a CICFlowMeter header nor NSL-KDD rows were found")
-    if chunk.rows:
-        yield chunk
+    return parse_file(path, _TableParser(path, cleaning), progress)
 
 
-def _layout(line: str) -> Chunk | None:
-    """An empty chunk, if the line is a CICFlowMeter header or an NSL-KDD row."""
-    separator = max(_SEPARATORS, key=line.count)
-    cells = _cells(line, separator)[:1000]
-    if names := cic.header_names(cells):
-        return Chunk(cic.kind_of(names), names, separator)
-    if names := nsl_kdd.row_names(cells):
-        return Chunk(nsl_kdd.KIND, names, separator)
-    return None
+class _TableParser(Parser[Chunk]):
+    def __init__(self, path: Path, cleaning: Cleaning) -> None:
+        self.kind = ""
+        self._cleaning = cleaning
+        self._used: list[str] = []
+        self._separator = ""
+        self._found: list[Chunk] = []
+        super().__init__(str(path), Problems(), may_give_up=True)
 
+    def _broke_off(self, damage: str) -> None:
+        self._cleaning.notes.append(f"{self.name}: {damage}; the rows before that were used")
+        self._held, self.unfinished = [], 0
 
-def _cells(line: str, separator: str) -> list[str]:
-    try:
-        return next(csv.reader([line], delimiter=separator))
-    except csv.Error:
-        return []
+    def check_whole(self) -> None:
+        """Whether too many rows are broken is judged once their values have been read."""
+        if not self.kind:
+            raise NidsError(f"{self.name}: {_NOT_A_TABLE}")
 
+    def _names_columns(self, line: str) -> bool:
+        if _HEADING not in line.lower():
+            return False
+        return bool(cic.header_names(Header({NAMES: line}).cells[:_MOST_COLUMNS]))
 
-def _lines(
-    path: Path, cleaning: Cleaning, progress: Callable[[int], object] | None
-) -> Iterator[str]:
-    rest = b""
-    try:
-        for block in blocks(path, progress):
-            lines = (rest + block).splitlines(keepends=True)
-            rest = lines.pop() if lines else b""  # it may go on in the next block
-            if len(rest) > MAX_LINE:
-                raise NidsError(f"{path}: a line is longer than {MAX_LINE >> 20} MB")
-            yield from (line.decode(errors="replace").rstrip("\r\n") for line in lines)
-    except Damaged as error:
-        cleaning.notes.append(f"{path}: {error}; the rows before that were used")
-        if not rest.endswith(b"\n"):
-            return
-    yield rest.decode(errors="replace").rstrip("\r\n")
+    def _is_row(self, line: str) -> bool:
+        # A header that someone has given NSL-KDD says nothing: its columns are fixed.
+        return super()._is_row(line) and not line.lower().lstrip('"').startswith(_HEADING)
+
+    def _table_layout(self, header: Header) -> Layout:
+        names = cic.header_names(header.cells[:_MOST_COLUMNS])
+        if not names:
+            raise NidsError(_NOT_A_TABLE)
+        return self._layout_of(header, names, cic.kind_of(names))
+
+    def _row_layout(self, line: str) -> Layout | None:
+        header = Header({NAMES: line})
+        names = nsl_kdd.row_names(header.cells[:_MOST_COLUMNS])
+        return self._layout_of(header, names, nsl_kdd.KIND) if names else None
+
+    def _layout_of(self, header: Header, names: list[str], kind: str) -> Layout:
+        header.names = [name or f"unused {place}" for place, name in enumerate(names)]
+        self.kind, self._separator, self._used = kind, header.separator, list(filter(None, names))
+        return Delimited(header, self._used)
+
+    def _refusal(self, titles: list[str]) -> str:
+        return _NOT_A_TABLE
+
+    def _take_block(self, block: bytes, lines: np.ndarray) -> bool:
+        assert self._layout
+        if _HEADING.encode() in block.lower():
+            return False
+        if (columns := self._layout.columns(block, lines)) is not None:
+            self._take(columns)
+        return columns is not None
+
+    def _take_records(self, records: dict[int, Record]) -> None:
+        self._take(Columns.of_records(records, self._used))
+
+    def _take(self, columns: Columns) -> None:
+        texts = pa.table({name: columns.text(name) for name in self._used})
+        chunk = Chunk(self.kind, self._used, self._separator, texts, columns.lines)
+        if self._found and self._found[-1].names is chunk.names:
+            earlier = self._found.pop()
+            lines = np.concatenate([earlier.lines, chunk.lines])
+            chunk = chunk._replace(texts=pa.concat_tables([earlier.texts, texts]), lines=lines)
+        self._found.append(chunk)
+        self.good += len(columns)
+
+    def _skipped(self, problem: Problem) -> None:
+        super()._skipped(problem)
+        self._cleaning.drop("not as many cells as the header has", self.name, [problem.line])
+
+    def _batches(self) -> list[Chunk]:
+        found, self._found = self._found, []
+        return found

@@ -25,9 +25,9 @@ def trainings(monkeypatch):
     """The incidents that each training was told to leave out."""
     calls = []
 
-    def adapt(site, current, out, left_out, *_):
+    def adapt(site, current, out, left_out, *_, say):
         calls.append(sorted(site.incidents[name].note for name in left_out))
-        return Recall(), Recall()
+        return Recall(), Recall(), 0
 
     monkeypatch.setattr(retrain, "adapt", adapt)
     return calls

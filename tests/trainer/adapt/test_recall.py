@@ -1,6 +1,7 @@
 import pytest
 
 from nids_plugin.errors import NidsError
+from nids_plugin.model.bundle import load_bundle
 from nids_trainer.adapt import recall
 from nids_trainer.adapt.recall import Recall, check_recall
 from nids_trainer.data.logs import from_flows
@@ -22,8 +23,16 @@ def test_chance_differences_pass_until_they_add_up():
         check_recall(BEFORE, Recall(dict.fromkeys(KINDS, 15)))
 
 
-def test_every_kind_is_probed(monkeypatch):
-    monkeypatch.setattr(recall, "PROBES", 1)
-    probes = list(recall._probes([from_flows(calm(200))], 0))
-    assert sorted(kind for _, kinds in probes for kind in kinds.items()) == sorted(KINDS)
-    assert all(set(log.classes[1:]) == set(kinds) for log, kinds in probes)
+def test_a_kind_that_is_seldom_named_is_probed_until_its_loss_would_show(monkeypatch):
+    rare, tries = ("c2", "web"), Recall()
+
+    def names_every_fourth_rare_one(bundle, engine, probe):
+        assert set(probe.log.classes[1:]) == set(probe.kinds)
+        tries.update(list(probe.kinds.items()))
+        return [kind for kind in probe.kinds.items() if kind != rare or tries[rare] % 4 == 0]
+
+    monkeypatch.setattr(recall, "NAMED", 2)
+    monkeypatch.setattr(recall, "_named", names_every_fourth_rare_one)
+    _, named = recall.draw_probes(load_bundle("conn"), [from_flows(calm(200))], 0)
+    assert named == dict.fromkeys(KINDS, 2)
+    assert tries == {**named, rare: 8}

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from itertools import zip_longest
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from nids_plugin.errors import NidsError
 from nids_plugin.model.bundle import Bundle
+from nids_plugin.model.engines.base import Engine
 from nids_plugin.model.engines.choice import open_engine
 from nids_trainer.data.logs import Log
 from nids_trainer.data.simulation.attacks import ATTACKS
@@ -19,34 +20,50 @@ from nids_trainer.scoring.incidents import score_log
 Kind = tuple[str, str]  # a family, and one of its simulator's kinds
 Recall = Counter[Kind]  # how many probes of each kind were named
 
-PROBES = 20  # simulated attacks of each kind
+# Each kind is probed until the current model has named this many. With a fixed number of probes,
+# the loss of a kind that it seldom names, such as an HTTP beacon, would not show.
+NAMED, _MOST_TRIES = 20, 10  # and tries for each of them
 _HOST_FLOWS = 1000  # of the site, around each probe
 # Two trainings on the same data differ by a few probes, so a kind is lost only past both of these.
 _CHANCE_LOSS, _SHARE_OF_KIND = 3, 0.25
 _SHARE_OF_ALL = 0.06  # small losses in many kinds add up
 
 
-def recall(bundle: Bundle, calm: Sequence[Log], seed: int) -> Recall:
-    """How many fresh simulated attacks it names among the site's flows."""
-    named, engine = Recall(), open_engine(bundle)
-    for log, kinds in _probes(calm, seed):
-        attacks = score_log(bundle, engine, log)["attacks"]
-        named.update((a["label"], kinds[a["label"]]) for a in attacks if a["named"])
-    return named
+class Probe(NamedTuple):
+    log: Log
+    kinds: Mapping[str, str]  # of its attacks, by family
 
 
-def _probes(calm: Sequence[Log], seed: int) -> Iterator[tuple[Log, dict[str, str]]]:
-    """Logs that hold at most one attack of each family, and the kind of each."""
-    kinds_of_each = [dict.fromkeys(simulator.kinds) for simulator in ATTACKS.values()]
-    for turn, chosen in enumerate(zip_longest(*kinds_of_each)):
-        kinds = {name: k for name, k in zip(ATTACKS, chosen, strict=True) if k is not None}
-        for number in range(PROBES):
-            d = Draw([seed, 2, turn, number])  # the data set uses 0 and 1
-            log = d.pick(*calm)
-            start = d.rng.integers(len(log))
-            host = log[start : start + _HOST_FLOWS]
-            made = [Log.of(ATTACKS[name].make(d, kind), name) for name, kind in kinds.items()]
-            yield as_zeek(Log.join([host, *(splice(d, a, host, 0.3) for a in made)])), kinds
+def attacked(d: Draw, calm: Sequence[Log], kinds: Mapping[str, str]) -> Log:
+    """A stretch of the site's flows, with a simulated attack of each of these kinds."""
+    log = d.pick(*calm)
+    start = d.rng.integers(len(log))
+    host = log[start : start + _HOST_FLOWS]
+    made = [Log.of(ATTACKS[name].make(d, kind), name) for name, kind in kinds.items()]
+    return as_zeek(Log.join([host, *(splice(d, attack, host, 0.3) for attack in made)]))
+
+
+def draw_probes(current: Bundle, calm: Sequence[Log], seed: int) -> tuple[list[Probe], Recall]:
+    """Fresh attacks of every kind, and how many of them the current model names."""
+    engine, probes, named, tries = open_engine(current), list[Probe](), Recall(), Recall()
+    wanted = [(name, kind) for name, simulator in ATTACKS.items() for kind in simulator.kinds]
+    while wanted := [k for k in wanted if named[k] < NAMED and tries[k] < NAMED * _MOST_TRIES]:
+        kinds = dict(wanted)  # one of each family, as the scoring tells attacks apart by family
+        d = Draw([seed, 2, len(probes)])  # the data set uses 0 and 1
+        probes.append(Probe(attacked(d, calm, kinds), kinds))
+        tries.update(list(kinds.items()))
+        named.update(_named(current, engine, probes[-1]))
+    return probes, named
+
+
+def recall(bundle: Bundle, probes: Sequence[Probe]) -> Recall:
+    engine = open_engine(bundle)
+    return Recall(kind for probe in probes for kind in _named(bundle, engine, probe))
+
+
+def _named(bundle: Bundle, engine: Engine, probe: Probe) -> list[Kind]:
+    attacks = score_log(bundle, engine, probe.log)["attacks"]
+    return [(a["label"], probe.kinds[a["label"]]) for a in attacks if a["named"]]
 
 
 def lost_kinds(before: Recall, after: Recall) -> list[Kind]:
@@ -57,13 +74,16 @@ def lost_kinds(before: Recall, after: Recall) -> list[Kind]:
     return [k for k, n in losses.most_common() if n > max(_CHANCE_LOSS, _SHARE_OF_KIND * before[k])]
 
 
+def losses_text(before: Recall, after: Recall) -> str:
+    """As 'c2/web 2 (was 20)'."""
+    lost = lost_kinds(before, after)
+    return ", ".join(f"{'/'.join(filter(None, k))} {after[k]} (was {before[k]})" for k in lost)
+
+
 def check_recall(before: Recall, after: Recall) -> None:
-    if lost := lost_kinds(before, after):
-        detail = ", ".join(
-            f"{'/'.join(filter(None, k))} {after[k]} (was {before[k]})" for k in lost
-        )
+    if lost_kinds(before, after):
         raise NidsError(
-            f"no model was written: of {PROBES} simulated attacks of each kind it named too few: "
-            f"{detail}. If the logs hold real attacks, name their incidents with --attack. If a "
-            "harmless host acts just like one, name its incident too, and put it on the allow-list"
+            "no model was written: it named too few simulated attacks: "
+            f"{losses_text(before, after)}. If the logs hold real attacks, name their incidents "
+            "with --attack. If a harmless host acts just like one, put it on the allow-list"
         )

@@ -3,23 +3,36 @@
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from nids_plugin.errors import NidsError
 from nids_plugin.model.bundle import Bundle
-from nids_trainer.adapt.recall import Recall, check_recall, recall
+from nids_plugin.model.engines.choice import open_engine
+from nids_trainer.adapt.recall import (
+    Kind,
+    Recall,
+    attacked,
+    check_recall,
+    draw_probes,
+    losses_text,
+    lost_kinds,
+    recall,
+)
 from nids_trainer.adapt.survey import Sensor, Site
 from nids_trainer.data.conn import EPISODES, dataset_of
 from nids_trainer.data.dataset import Dataset, Part
 from nids_trainer.data.logs import UNKNOWN, Log
 from nids_trainer.data.samples import pool, samples
+from nids_trainer.data.simulation.draw import Draw
 from nids_trainer.data.simulation.sensors import as_zeek
 from nids_trainer.export.bundles import export_bundle
 from nids_trainer.recipes import Recipe
+from nids_trainer.scoring.incidents import score_log
 from nids_trainer.stack.fit import fit
 
 _PIECE = 200_000  # flows whose features are in memory at once
@@ -27,6 +40,15 @@ _RESTARTED, _RESTARTS, _STRETCH = 30, 10, 3000  # incidents; stretches of each; 
 _OF_INCIDENT, _OF_STRETCH = 400, 25  # samples
 _CORRECTIONS = 0.03  # the weight of what was wrongly flagged, as a share of all the samples
 _HEAVIEST = 20  # the most that one such sample weighs
+_TRAININGS = 3  # at most; each after the first has more attacks of the kinds that were lost
+_MORE_ATTACKS, _OF_ATTACK = 150, 8  # of each such kind; samples of each
+_LOST_KIND = 0.01  # their weight, as a share of all the samples
+
+
+class Outcome(NamedTuple):
+    before: Recall  # the simulated attacks of each kind that the current model names
+    after: Recall  # and the new one
+    notices: int  # that the new one still gives for the flows that it learnt as benign
 
 
 def adapt(
@@ -37,11 +59,9 @@ def adapt(
     seed: int = 0,
     epochs: int | None = None,
     episodes: int = EPISODES,
-) -> tuple[Recall, Recall]:
-    """Write a bundle to which all is benign but the incidents `left_out`, given by whole IDs.
-
-    Returns how many simulated attacks of each kind the current and the new model name.
-    """
+    say: Callable[[str], None] = lambda line: None,
+) -> Outcome:
+    """Write a bundle to which all is benign but the incidents `left_out`, given by whole IDs."""
     ordinary, wrong = zip(*(_labelled(sensor, left_out) for sensor in site.sensors), strict=True)
     calm = [log[log.labels == 0] for log in ordinary if (log.labels == 0).any()]
     if not calm:
@@ -49,13 +69,22 @@ def adapt(
     dataset = dataset_of(list(_pieces(ordinary)), seed, episodes)
     dataset = _with_corrections(dataset, wrong, seed)
     recipe = Recipe.from_dict(current.manifest.training.get("recipe", {}))
+    probes, before = draw_probes(current, calm, seed)
     with tempfile.TemporaryDirectory() as folder:
-        fit(dataset, recipe, Path(folder, "run"), seed, epochs)
-        adapted = export_bundle(Path(folder, "run"), Path(folder, "bundle"))
-        before, after = (recall(bundle, calm, seed) for bundle in (current, adapted))
+        for training in range(1, _TRAININGS + 1):
+            fit(dataset, recipe, Path(folder, "run"), seed, epochs)
+            adapted = export_bundle(Path(folder, "run"), Path(folder, "bundle"))
+            after = recall(adapted, probes)
+            lost = lost_kinds(before, after)
+            if not lost or training == _TRAININGS:
+                break
+            say(f"Training again, with more of what it lost: {losses_text(before, after)}")
+            dataset = _with_more_of(lost, dataset, calm, Draw([seed, 3, training]))
         check_recall(before, after)
-        export_bundle(adapted.path, out)
-    return before, after
+        written = export_bundle(adapted.path, out)
+    engine = open_engine(written)
+    notices = sum(len(score_log(written, engine, log)["false"]) for log in _pieces(ordinary))
+    return Outcome(before, after, notices)
 
 
 def _labelled(sensor: Sensor, left_out: Collection[str]) -> tuple[Log, Log]:
@@ -82,9 +111,26 @@ def _with_corrections(dataset: Dataset, wrong: Sequence[Log], seed: int) -> Data
     if not parts:
         return dataset
     parts += [samples(log, rng, _OF_STRETCH, dataset.classes) for log in _restarts(wrong, rng)]
+    return _with_samples(dataset, parts, _CORRECTIONS)
+
+
+def _with_more_of(kinds: Sequence[Kind], dataset: Dataset, calm: Sequence[Log], d: Draw) -> Dataset:
+    """Add new simulated attacks of these kinds. None is among the probes."""
+    for family, kind in kinds:
+        parts = []
+        for _ in range(_MORE_ATTACKS):
+            log = attacked(d, calm, {family: kind})
+            log.labels[log.labels == 0] = UNKNOWN  # the site's flows are in the data set already
+            parts.append(samples(log, d.rng, _OF_ATTACK, dataset.classes))
+        dataset = _with_samples(dataset, parts, _LOST_KIND)
+    return dataset
+
+
+def _with_samples(dataset: Dataset, parts: Sequence[Part], share: float) -> Dataset:
+    """Add training samples that together weigh about this share of all."""
     train, added = pool([dataset.train, *parts]), sum(map(len, parts))
-    weights = np.ones(len(train), np.float32)
-    weights[len(dataset.train) :] = np.clip(_CORRECTIONS * len(train) / max(added, 1), 1, _HEAVIEST)
+    weight = np.clip(share * len(train) / max(added, 1), 1, _HEAVIEST)
+    weights = np.append(dataset.train.relative_weights(), np.full(added, weight, np.float32))
     return replace(dataset, train=replace(train, weights=weights))
 
 

@@ -74,8 +74,9 @@ def command(
 
     from nids_trainer.adapt.retrain import adapt
 
-    before, after = adapt(site, current, out, left_out, seed, epochs)
+    before, after, notices = adapt(site, current, out, left_out, seed, epochs, say=say)
     say(f"It names {after.total()} simulated attacks where the current one names {before.total()}.")
+    say(f"For the flows that it learnt as benign it gives {count(notices, 'notice')}.")
     say(f"Wrote the bundle {out}. Next: nids-plugin scan LOG --model {out}")
 
 

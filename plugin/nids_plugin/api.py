@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,7 +18,8 @@ from nids_plugin.model.bundle import Bundle, load_bundle
 from nids_plugin.model.engines.base import Engine
 from nids_plugin.model.engines.choice import open_engine
 from nids_plugin.notices import Notice
-from nids_plugin.readers import Problems, from_frame, read_logs
+from nids_plugin.output.coverage import Coverage
+from nids_plugin.readers import Problems, from_frame, merge, read_logs
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -34,6 +35,7 @@ class ScanResult:
     counts: dict[str, int]
     engine: str
     verdicts: pd.DataFrame | None = None  # a row for each flow, if they were asked for
+    coverage: Coverage | None = None
 
 
 def detect(frame: pd.DataFrame, **options: Any) -> ScanResult:
@@ -83,10 +85,18 @@ def scan_flows(
         bundle, opened, local_nets=local_nets, allow=allow, sensor=sensor,
         hindsight=True, trace=verdicts, thorough=thorough,
     )  # fmt: skip
-    notices = [n for flows in itertools.chain(first, batches) for n in detector.feed(flows)]
+    notices: list[Notice] = []
+    ends: list[Flows] = []  # the first batch and the latest
+    for flows in filter(merge.items, itertools.chain(first, batches)):
+        notices += detector.feed(flows)
+        ends[1:] = [flows]
     notices = sorted(notices + detector.finish(), key=lambda n: (n.ts, n.incident, n.repeat))
     table = _verdict_table(detector, bundle) if verdicts else None
-    return ScanResult(notices, detector.counts, opened.name, table)
+    coverage = Coverage(sensor, int(detector.counts["flows"]))
+    if ends:
+        began, ended = merge.clock(ends[0])[0], merge.clock(ends[-1])[-1]
+        coverage = replace(coverage, first=round(float(began), 6), last=round(float(ended), 6))
+    return ScanResult(notices, detector.counts, opened.name, table, coverage)
 
 
 def _up_to_a_flow(batches: Iterator[Flows]) -> tuple[list[Flows], str]:

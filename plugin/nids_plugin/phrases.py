@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import time
+
 
 def count(number: float, noun: str) -> str:
     """'1 port', '1,000 ports'."""
@@ -26,3 +28,8 @@ def size(octets: float) -> str:
 
 def _short(number: float) -> str:
     return f"{number:,.0f}" if number >= 10 else f"{round(number, 1):g}"
+
+
+def moment(ts: float) -> str:
+    """'2026-01-31 08:00:00', in UTC."""
+    return time.strftime("%Y-%m-%d %H:%M:%S", time.gmtime(ts))

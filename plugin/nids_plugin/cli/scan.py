@@ -74,7 +74,8 @@ def command(
         raise NidsError("; ".join(str(e) for _, problems in scanned for e in problems.refused))
     with click.open_file(out, "w", atomic=out != "-" and not Path(out).is_char_device()) as stream:
         notices = (notice for result in results for notice in result.notices)
-        NoticeWriter(cast(TextIO, stream), as_json).write(
+        coverage = [result.coverage for result in results if result.coverage]
+        NoticeWriter(cast(TextIO, stream), as_json, coverage).write(
             sorted(notices, key=lambda notice: notice.ts)
         )
     for line in (*complaints, _summary(results, time.monotonic() - began)):

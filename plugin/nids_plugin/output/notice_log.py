@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from typing import Any, TextIO
 
 from nids_plugin.notices import Notice
+from nids_plugin.output.coverage import Coverage
 
 # The first ten are Zeek's own.
 COLUMNS = {
@@ -74,10 +75,13 @@ def as_record(notice: Notice) -> dict[str, Any]:
 class NoticeWriter:
     """Writes a notice.log. The stream stays open: it belongs to the caller."""
 
-    def __init__(self, stream: TextIO, json: bool = False) -> None:
+    def __init__(
+        self, stream: TextIO, json: bool = False, coverage: Iterable[Coverage] = ()
+    ) -> None:
         self._stream = stream
         self._line = _json_line if json else _tsv_line
-        self._header = "" if json else HEADER
+        judged = "".join(sensor.header_line() for sensor in coverage)
+        self._header = "" if json else HEADER.replace("#fields", judged + "#fields")
 
     def write(self, notices: Iterable[Notice]) -> None:
         lines = "".join(f"{self._line(as_record(notice))}\n" for notice in notices)

@@ -6,12 +6,16 @@ or a new meaning, needs a new version and a step. tests/frozen holds a file of e
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from nids_plugin.detector.snapshot import packed, unpacked
+from nids_plugin.notices import Notice
+from nids_plugin.units import DAY, HOUR, MINUTE
 
 Arrays = dict[str, np.ndarray]
 
@@ -65,3 +69,28 @@ def current_checkpoint(stored: Mapping[str, np.ndarray]) -> Mapping[str, np.ndar
     for step in range(version, CHECKPOINT_VERSION):
         _CHECKPOINT_STEPS[step](arrays)
     return arrays
+
+
+_SPAN_0_1_0 = re.compile(r" in ([\d,]{1,9}(?:\.\d)?) (ms|s|min|h|days)\b")
+_SECONDS_0_1_0 = {"ms": 0.001, "s": 1.0, "min": MINUTE, "h": HOUR, "days": DAY}
+_OTHERS_0_1_0 = re.compile(r" and ([\d,]{1,15}) other (host|source)")
+
+
+def notices_from_0_1_0(notices: list[Notice]) -> list[Notice]:
+    """One incident's notices, by time. 0.1.0 told in words alone how long and how wide it was."""
+    first, last = notices[0], notices[-1]
+    span = _SPAN_0_1_0.search(last.msg)
+    seconds = float("0" + span[1].replace(",", "")) * _SECONDS_0_1_0[span[2]] if span else 0.0
+    # `scan` gave a notice the counts up to the next one, so its `ts` may be long before the end.
+    began = first.ts if first.repeat == 0 else max(min(first.ts, last.ts - seconds), 0)
+    last = replace(last, first_seen=began, last_seen=max(last.ts, began + seconds))
+
+    # `src`, `dst` and `p` were those of its first flows, whatever came after.
+    others = {noun: int("0" + n.replace(",", "")) for n, noun in _OTHERS_0_1_0.findall(last.msg)}
+    if "host" in others:
+        last = replace(last, more_targets=others["host"])
+    if "source" in others and last.src:
+        last = replace(last, src=None, sources=(last.src, *last.sources))
+    if re.search(r" probed (?!port )", last.msg):
+        last = replace(last, p=None)
+    return [*notices[:-1], last]

@@ -82,7 +82,7 @@ def command(
 
 def _list_incidents(site: Site, current: Bundle, attacks: set[str]) -> set[str]:
     """Print what becomes of each incident. Returns those that are not learnt as benign."""
-    from nids_plugin.output.report.review import ID_SHOWN
+    from nids_plugin.output.report.incident import ID_SHOWN
     from nids_trainer.data.labels import record_of
 
     flows, incidents = count(len(site), "flow"), count(len(site.incidents), "incident")

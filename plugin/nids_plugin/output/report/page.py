@@ -1,47 +1,60 @@
-"""The review as one HTML file that needs no network."""
+"""Ranked findings as one HTML file that needs no network. It knows nothing of notices."""
 
 from __future__ import annotations
 
 import base64
 import hashlib
-import json
+import html
+from collections.abc import Iterable, Mapping, Sequence
 from importlib.resources import files
 from string import Template
 from typing import Any
 
-from nids_plugin.output.report.review import ID_SHOWN, Entry, Review
+import msgspec
+
+from nids_plugin.families import FAMILIES
+
+_SCRIPTS = ("common", "search", "timeline", "details", "table", "main")  # in the order of use
 
 
-def render(review: Review, warnings: list[str]) -> str:
-    """The logs' text goes in as data only, and the page may run no script but its own."""
-    html, style, script = (
-        files(__package__).joinpath(f"page.{part}").read_text("utf-8")
-        for part in ("html", "css", "js")
-    )
+def render(
+    rows: Iterable[Mapping[str, Any]],
+    *,
+    title: str,
+    noun: str,
+    summary: str,
+    facts: Mapping[str, str],
+    warnings: Sequence[str] = (),
+    period: tuple[float, float] | None = None,
+) -> str:
+    """A page of `rows`, the most pressing first. `noun` is what one row is called.
+
+    A row needs `id`, `kind`, `msg`, `first_seen` and `last_seen`. It may have `score`, and any
+    other key of `records.record`. Rows with one `host_rank` are shown together.
+
+    The logs' text goes in as data only, and the page may run no script but its own.
+    """
+    script = "".join(_text(f"scripts/{name}.js") for name in _SCRIPTS)
     data = {
-        "summary": review.summary(),
+        "noun": noun,
+        "summary": summary,
+        "facts": facts,
         "warnings": warnings,
-        "incidents": [_incident(entry) for entry in review.entries],
+        "period": period,
+        "families": {
+            family.note: {"number": family.number, "names": [family.name, *family.aliases]}
+            for family in FAMILIES.values()
+        },
+        "rows": [{key: v for key, v in row.items() if v not in (None, "", [])} for row in rows],
     }
-    return Template(html).substitute(
-        style=style,
+    return Template(_text("page.html")).substitute(
+        title=html.escape(title),
+        style=_text("page.css"),
         script=script,
         digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        data=json.dumps(data, separators=(",", ":")).replace("<", "\\u003c"),
+        data=msgspec.json.encode(data).decode().replace("<", "\\u003c"),
     )
 
 
-def _incident(entry: Entry) -> dict[str, Any]:
-    last = entry.latest
-    fields = {
-        "id": entry.id[:ID_SHOWN],
-        "priority": entry.priority,
-        "kind": entry.kind,
-        "times": [int(notice.ts) for notice in entry.notices],
-        "attackers": entry.attackers,
-        "uids": entry.uids,
-        "allow": entry.allow_entry(),
-        **{n: getattr(last, n) for n in ("msg", "sub", "src", "dst", "p", "proto", "n")},
-        **{n: getattr(last, n) for n in ("confidence", "technique", "sensor")},
-    }
-    return {name: value for name, value in fields.items() if value is not None}
+def _text(name: str) -> str:
+    return files(__package__).joinpath(name).read_text("utf-8")

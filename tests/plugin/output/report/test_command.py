@@ -8,11 +8,12 @@ import pytest
 from nids_plugin.errors import NidsError
 from nids_plugin.notices import Notice
 from nids_plugin.output.notice_log import as_record
-from nids_plugin.output.report import page
 from nids_plugin.output.report.load import read_notices
+from nids_plugin.output.report.records import records
 from nids_plugin.output.report.review import review
+from nids_plugin.output.to_eve import as_alert
 from nids_plugin.readers import Problems
-from testkit.notices import C2, CROWD, HOSTILE, NOTICES, SCAN, report, write
+from testkit.notices import C2, CROWD, HOSTILE, NOTICES, SCAN, incidents, report, told, write
 from tests.plugin.readers import fuzz
 from tests.plugin.readers.samples import TEXT
 
@@ -26,13 +27,20 @@ ZEEKS = (
 )
 
 
+FULL = told(
+    "Scan", "10.0.0.5", None, 445, name="e", targets=("10.0.0.1", "2001:db8::1"), more_targets=3,
+    domain="a.test", priority="medium", vlan=20, src_name="pc", dst_name="nas", ended=False,
+    technique="T1046", sensor="gw", uid="17", confidence=0.5,
+)  # fmt: skip
+
+
 def ids(output):
     return [line[:8] for line in output.split("\n\n")[0].splitlines()[1:]]
 
 
 @pytest.mark.parametrize("as_json", [False, True])
 def test_what_was_written_is_read_back(tmp_path, as_json):
-    notices = [*NOTICES, replace(SCAN, msg='"é" #1 \\x41', uid="-x", sensor="=gw")]
+    notices = [*NOTICES, replace(SCAN, msg='"é" #1 \\x41', uid="-x", sensor="=gw"), FULL]
     assert list(read_notices([write(tmp_path / "n", notices, as_json)], Problems())) == notices
 
 
@@ -66,17 +74,36 @@ def test_zeeks_rotated_logs_among_other_scripts_notices(tmp_path):
     assert "192.0.2.8, 192.0.2.9" in report(tmp_path, "--show", "ddd")
 
 
-@pytest.mark.parametrize("notice", [SCAN, C2, CROWD])
-def test_the_offered_entry_mutes_that_incident_alone(tmp_path, notice):
-    log, settings, name = (
-        write(tmp_path / "notice.log"),
-        tmp_path / "nids.toml",
-        notice.incident[:8],
-    )
-    settings.write_text('engine = "onnx"' + report(log, "--allow", name))
-    output = report(log, "--config", settings)
-    assert set(ids(report(log))) - set(ids(output)) == {name}
-    assert "1 more muted by the allow-list" in output
+def test_alerts_say_what_the_notices_do(tmp_path):
+    notices = [SCAN, replace(CROWD, sensor="gw")]
+    theirs = {"timestamp": "2026-01-01T00:00:00.0+0000", "alert": {"signature": "ET SCAN"}}
+    events = [*map(as_alert, notices), *(theirs | {"event_type": t} for t in ("alert", "dns"))]
+    (tmp_path / "alerts.json").write_text("".join(json.dumps(event) + "\n" for event in events))
+    assert incidents(tmp_path) == incidents(write(tmp_path / "n", notices))
+    assert "1 notice of other scripts" in report(tmp_path / "alerts.json")
+    assert "ET SCAN" in report(tmp_path / "alerts.json", "--all")
+
+
+def test_the_public_alerts(public_data):
+    found = incidents(public_data / "cases/forms/alerts.json")
+    assert [(i["kind"], i["src"]) for i in found] == [
+        ("Brute Force", "10.1.1.50"),
+        ("Scan", "10.1.1.60"),
+    ]
+
+
+def test_a_page_never_replaces_what_is_no_page(tmp_path):
+    log, settings, other = write(tmp_path / "notices.html"), tmp_path / "s.html", tmp_path / "conn"
+    settings.write_text('engine = "onnx"')
+    other.write_text("some log")
+    (tmp_path / "link.html").hardlink_to(log)
+    before = [path.read_bytes() for path in (log, settings, other)]
+    for page_path in (log, settings, other, tmp_path / "link.html"):
+        said = report(log, "--html", page_path, fails=True, env={"NIDS_CONFIG": str(settings)})
+        assert "would overwrite" in said
+    assert [path.read_bytes() for path in (log, settings, other)] == before
+    for _ in range(2):
+        assert "Wrote" in report(log, "--html", tmp_path / "page")
 
 
 @pytest.mark.parametrize("as_json", [False, True])
@@ -109,21 +136,18 @@ def test_wrong_input_gets_one_line(tmp_path):
         assert "`nids-plugin scan` makes" in report(tmp_path / form, fails=True)
     assert "0 incidents with an ID" in report(log, "--show", "123", fails=True)
     assert "attacks only" in report(log, "--allow", "fff", fails=True)
+    assert "one at a time" in report(log, "--json", "--blocklist", fails=True)
     assert "looks like a log" in report(log, "--html", log, fails=True)
-
-
-@pytest.mark.parametrize("as_json", [False, True])
-def test_a_quiet_night(tmp_path, as_json):
-    assert report(write(tmp_path / "notice.log", [], as_json)) == "0 incidents in 0 notices.\n"
 
 
 def test_damaged_at_random(tmp_path):
     path, pages = tmp_path / "notice.log", 0
-    seeds = [write(path, NOTICES * 3, as_json).read_bytes() for as_json in (False, True)]
+    seeds = [write(path, [*NOTICES, FULL] * 3, as_json).read_bytes() for as_json in (False, True)]
     for seed in range(300):
         path.write_bytes(fuzz.mutate(seeds[seed % 2], random.Random(seed)))
         try:
-            pages += page.render(review(read_notices([path], Problems())), []).isascii()
+            reviewed = review(read_notices([path], Problems()))
+            pages += bool(json.dumps([*records(reviewed, {}), reviewed.facts()], allow_nan=False))
         except NidsError as error:
             assert str(path) in str(error)
     assert pages > 100

@@ -1,0 +1,1 @@
+"""What the logs of a sensor hold about an incident, for deciding whether it is real."""

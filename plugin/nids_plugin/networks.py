@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import ipaddress
+import socket
 from collections.abc import Iterable
-from functools import lru_cache
 
 import numpy as np
 
 from nids_plugin.errors import NidsError, printable
-from nids_plugin.flows import address_halves
 
 PRIVATE = (
     "10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10", "169.254.0.0/16",
@@ -57,10 +56,10 @@ def parse_network(cidr: str) -> ipaddress.IPv4Network | ipaddress.IPv6Network:
         raise NidsError(f"'{printable(cidr)}' is not an address or a network") from error
 
 
-@lru_cache(maxsize=1 << 16)
 def _number(address: str) -> int:
-    hi, lo = address_halves(address)
-    return hi << _HALF | lo
+    """As in the flow table. `ipaddress` would take ten times as long."""
+    text = address.partition("%")[0] if ":" in address else f"::ffff:{address}"
+    return int.from_bytes(socket.inet_pton(socket.AF_INET6, text), "big")
 
 
 def _halves(numbers: Iterable[int]) -> np.ndarray:

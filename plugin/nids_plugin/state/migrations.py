@@ -83,14 +83,14 @@ def notices_from_0_1_0(notices: list[Notice]) -> list[Notice]:
     seconds = float("0" + span[1].replace(",", "")) * _SECONDS_0_1_0[span[2]] if span else 0.0
     # `scan` gave a notice the counts up to the next one, so its `ts` may be long before the end.
     began = first.ts if first.repeat == 0 else max(min(first.ts, last.ts - seconds), 0)
-    last = replace(last, first_seen=began, last_seen=max(last.ts, began + seconds))
+    lifted: dict[str, Any] = {"first_seen": began, "last_seen": max(last.ts, began + seconds)}
 
     # `src`, `dst` and `p` were those of its first flows, whatever came after.
     others = {noun: int("0" + n.replace(",", "")) for n, noun in _OTHERS_0_1_0.findall(last.msg)}
     if "host" in others:
-        last = replace(last, more_targets=others["host"])
+        lifted["more_targets"] = others["host"]
     if "source" in others and last.src:
-        last = replace(last, src=None, sources=(last.src, *last.sources))
+        lifted.update(src=None, sources=(last.src, *last.sources))
     if re.search(r" probed (?!port )", last.msg):
-        last = replace(last, p=None)
-    return [*notices[:-1], last]
+        lifted["p"] = None
+    return [*notices[:-1], replace(last, **lifted)]

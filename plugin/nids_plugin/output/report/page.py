@@ -45,7 +45,7 @@ def render(
             family.note: {"number": family.number, "names": [family.name, *family.aliases]}
             for family in FAMILIES.values()
         },
-        "rows": [{key: v for key, v in row.items() if v not in (None, "", [])} for row in rows],
+        "rows": [{key: v for key, v in row.items() if v or v == 0} for row in rows],
     }
     return Template(_text("page.html")).substitute(
         title=html.escape(title),

@@ -20,8 +20,9 @@ from nids_plugin.readers.columns import LAST_TIME
 from nids_plugin.readers.unpack import DAMAGE, unpacked
 from nids_plugin.units import MINUTE
 
-_GLANCE = 8 << 10  # bytes
-_TIME = re.compile(r'\n(\d+\.\d+)\t|"(?:ts|timestamp)": ?"?(\d[^",}]{0,40})[",}]')
+_GLANCE = 4 << 10  # bytes
+_IN_TABLE = re.compile(r"\n(\d+\.\d+)\t")
+_IN_JSON = re.compile(r'"t(?:s|imestamp)": ?(?:(\d+(?:\.\d+)?)[,}]|"([^"]{1,40})")')
 _SIDE_BY_SIDE = 10 * MINUTE  # files that begin this close together may be two loggers'
 
 
@@ -62,7 +63,10 @@ def _start_of(path: Path) -> _Start | None:
             head = content.read(_GLANCE).decode("latin-1")
     except (NidsError, *DAMAGE):
         return None  # the reader will say what is wrong with it
-    times = [spellings.moment(in_table or in_json) for in_table, in_json in _TIME.findall(head)]
+    times = list(map(float, _IN_TABLE.findall(head))) or [
+        float(number) if number else spellings.moment(date)
+        for number, date in _IN_JSON.findall(head)
+    ]
     times = [time for time in times if 0 <= time < LAST_TIME]
     if not times:
         return None

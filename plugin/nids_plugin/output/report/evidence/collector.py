@@ -165,7 +165,7 @@ class Collector:
             plots.append(_gap_plot(gaps, high))
         if self.selection.has_both_parties:
             others = self._counts["other hosts"].seen
-            facts["Other hosts"] = f"{len(others) or 'none'} used that destination in that time"
+            facts["Other hosts"] = f"{len(others) or 'none'} used that destination then"
         samples = [self._ends[log].sample(log) for log in logs]
         return Evidence(facts, plots, self._tallies(), samples)
 
@@ -178,8 +178,9 @@ class Collector:
             counts["names"].tally("Names (rows)", printable),
             counts["other hosts"].tally("Other hosts that used that destination (flows)", address),
             counts["other askers"].tally("Other hosts that used that domain (rows)", address),
-            counts["targets"].tally("Every target (flows)", address, MOST_TARGETS),
         ]
+        if len(counts["targets"].seen) > 1 or not self.selection.incident.all_targets:
+            tallies.append(counts["targets"].tally("Every target (flows)", address, MOST_TARGETS))
         if len(counts["sources"].seen) > 1:
             tallies.append(counts["sources"].tally("Sources (flows)", address))
         if len(counts["ports"].seen) > 1:

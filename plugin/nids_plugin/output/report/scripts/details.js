@@ -67,7 +67,7 @@ function allowEntry(row) {
     make("a", {href: addressOf({...UNFILTERED, q: id, open: [id]})}, id), " ",
   ]));
   return make("div", {class: "allow"},
-    make("small", {}, "Expected? Add this to the end of the settings file (the one given to --config, such as nids.toml):"),
+    make("small", {}, "Expected? Add this to the end of the settings file (nids.toml, or what --config names):"),
     make("pre", {}, row.allow),
     hides,
     // The newline before it keeps it apart from whatever was pasted last.
@@ -80,7 +80,7 @@ function evidence(row) {
   return make("div", {class: "evidence", style: colour(row)},
     make("div", {}, make("h3", {}, "In the logs"), factList(Object.entries(facts))),
     plots.map(plot),
-    tallies.map(found => tally(row, found)),
+    make("div", {class: "tallies"}, tallies.map(found => tally(row, found))),
     samples.map(sample),
   );
 }

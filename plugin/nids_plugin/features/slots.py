@@ -56,6 +56,13 @@ def claim(buckets: np.ndarray, key: int) -> tuple[Number, bool]:
     return at * WAYS + way, new
 
 
+@kernel(inline="always")
+def find(buckets: np.ndarray, key: int) -> Number:
+    """The slot of a key, or -1."""
+    at, way = _place(buckets, key)
+    return at * WAYS + way if buckets[at]["key"][way] == key else -1
+
+
 def _typed_prefetch(_context: Any, _address: Any) -> Any:
     def build(_context: Any, builder: Any, _signature: Any, args: Any) -> None:
         pointer, word = cgutils.voidptr_t, cgutils.int32_t

@@ -20,6 +20,7 @@ from nids_plugin.events import (
     REPLY,
     SELF_SIGNED,
     SUCCEEDED,
+    TEXT_LIMITS,
     TRAVERSAL,
     UNKNOWN,
 )
@@ -83,6 +84,8 @@ def dns(columns: Columns, rows: np.ndarray) -> Texts:
     rows["outcome"] = np.select([rcode == 0, rcode > 0], [SUCCEEDED, FAILED], UNKNOWN)
     name = _host(columns.text("name"))
     rows["sent"], rows["received"] = arrays.lengths(name), arrays.lengths(columns.text("detail"))
+    if rows["sent"].max(initial=0) > TEXT_LIMITS["name"]:  # by its escapes; the domain must stay
+        name = pc.utf8_slice_codeunits(name, -TEXT_LIMITS["name"])
     return {"name": name}
 
 

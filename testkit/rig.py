@@ -10,10 +10,12 @@ import time
 import pytest
 
 from nids_plugin.errors import NidsError
+from nids_plugin.families import FAMILIES
 from nids_plugin.live.status import read_status
 from nids_plugin.shipped import ZEEK_SCRIPTS
 
 PLUGIN = [sys.executable, "-c", "from nids_plugin.cli import main; main()"]
+ATTACK_NOTES = {family.note for family in FAMILIES.values()}
 needs_zeek = pytest.mark.skipif(not shutil.which("zeek"), reason="Zeek is not installed")
 
 
@@ -30,6 +32,12 @@ def json_lines(*paths):
     """The whole lines that are there so far."""
     texts = [path.read_text() for path in paths if path.exists()]
     return [json.loads(line) for text in texts for line in text.split("\n")[:-1]]
+
+
+def attackers(eve):
+    """The source of each attack's first alert."""
+    first = [alert for alert in json_lines(eve) if not alert["nids"]["repeat"]]
+    return [alert["src_ip"] for alert in first if alert["alert"]["signature"] in ATTACK_NOTES]
 
 
 def sensor_status(state_dir, half):

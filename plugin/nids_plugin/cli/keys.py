@@ -12,6 +12,7 @@ def command(folder: Path, sensors: tuple[str, ...]) -> None:
     Give FOLDER/detector to `serve --keys`, and move FOLDER/SENSOR to that sensor, for
     `ship --keys`. Run it again to add a sensor; no key is replaced. To shut a sensor out, delete
     FOLDER/detector/sensors/SENSOR.key. Either change takes effect when `serve` reloads.
+    Keys that root makes are given to the user `nids`, where there is one.
 
     \b
     Example:

@@ -33,9 +33,9 @@ common = _group(
 sensor = _group(
     click.option(
         "--follow",
-        metavar="LOG",
+        metavar="LOG|DIR",
         multiple=True,
-        help="conn.log, flow.log or eve.json; once for each logger.",
+        help="conn.log, flow.log, eve.json or their folder. The other logs are found beside it.",
     ),
     click.option(
         "--archive",

@@ -8,6 +8,7 @@ from nids_plugin.errors import printable
 
 _LINES = {
     "ship": (
+        "reading {logs}",
         "{flows:,} flows, {flows_per_second:,.0f}/s, the last {idle_seconds:,.0f} s ago;"
         " {bad_rows:,} bad rows",
         "lag {lag_seconds:,.1f} s, {lag_bytes:,} bytes",
@@ -15,9 +16,11 @@ _LINES = {
     ),
     "serve": (
         "{flows:,} flows, {flows_per_second:,.0f}/s; heard {silent_seconds:,.0f} s ago",
+        "home networks: {home_networks}",
         "{flagged:,} flagged, {muted:,} muted; notices: {notices:,}",
     ),
 }
+_EMPTY_LISTS = {"logs": "no log yet", "home_networks": "not known yet"}
 
 
 @click.command("status")
@@ -52,5 +55,6 @@ def _show(half: str, report: dict[str, Any]) -> None:
     click.echo(printable(f"{title}: {verdict} ({about})", 2000))
     for name, sensor in report["sensors"].items():
         click.echo(printable(f"  {name}  {' '.join(sensor.get('follow', ()))}".rstrip()))
+        lists = {key: ", ".join(sensor.get(key, ())) or none for key, none in _EMPTY_LISTS.items()}
         for line in _LINES[half]:
-            click.echo(printable("    " + line.format(**sensor)))
+            click.echo(printable("    " + line.format(**sensor | lists)))

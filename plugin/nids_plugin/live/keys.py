@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
+import os
+import pwd
 import re
 import stat
 from collections.abc import Iterable
@@ -14,6 +17,7 @@ from nids_plugin.errors import NidsError, printable
 from nids_plugin.files import OWNER_ONLY, replacing
 
 DETECTOR = "detector"
+SERVICE_USER = "nids"  # as in deploy/nids-plugin.service
 LONGEST_NAME = 64
 KEY_LENGTH = 40  # 32 bytes in Z85
 
@@ -46,6 +50,8 @@ def make_keys(folder: Path, sensors: Iterable[str]) -> list[Path]:
             _write(folder / name / "detector.key", own_keys(detector)[0])
             _write(listing, public)
             made.append(folder / name)
+    if os.geteuid() == 0:
+        _hand_over([detector, *made])
     return made
 
 
@@ -81,6 +87,16 @@ def _make_pair(folder: Path) -> bytes:
     return public
 
 
+def _hand_over(folders: Iterable[Path]) -> None:
+    """Only their owner can read keys, so root's go to the service's user, if there is one."""
+    with contextlib.suppress(KeyError):
+        user = pwd.getpwnam(SERVICE_USER)
+        for folder in folders:
+            for path in (folder, *folder.rglob("*")):
+                if path.lstat().st_uid == 0:
+                    os.lchown(path, user.pw_uid, user.pw_gid)
+
+
 def _write(path: Path, public: bytes, secret: bytes = b"") -> None:
     with replacing(path, OWNER_ONLY) as out:  # ZeroMQ's certificate format
         out.write(b'curve\n    public-key = "%s"\n' % public)
@@ -90,7 +106,10 @@ def _write(path: Path, public: bytes, secret: bytes = b"") -> None:
 
 def _read(path: Path) -> tuple[bytes, bytes | None]:
     try:
+        path.stat()  # load_certificate takes a closed folder for a missing file
         public, secret = load_certificate(path)
+    except PermissionError as error:
+        raise NidsError(f"cannot read {path}: chown -R its folder to this user") from error
     except (OSError, ValueError) as error:
         raise NidsError(f"cannot read a key ({error}); `nids-plugin keys` makes them") from error
     if len(public) != KEY_LENGTH or len(secret or public) != KEY_LENGTH:

@@ -6,6 +6,7 @@ import contextlib
 import hashlib
 import os
 import re
+from datetime import datetime, timezone
 from pathlib import Path
 
 from nids_plugin.readers.decoder import MAX_LINE
@@ -13,7 +14,17 @@ from nids_plugin.readers.unpack import Damaged, blocks
 
 PACKED = (".gz", ".bz2", ".xz", ".zst", ".lz4")
 _STEP = 64 << 10
+# The first line that is no comment, or its first 4 kB. Saved places hold the hash of this.
 _ROW = re.compile(rb"^[^#\r\n](?:.{4095}|.*\n)", re.MULTILINE)
+_STAMP = re.compile(rb"^#(open|close)\s(\d{4}(?:-\d\d){5})\s*$", re.MULTILINE)
+
+
+def zeek_stamp(kind: bytes, lines: bytes) -> float:
+    """The time in an `#open` or `#close` line, or 0. Being local, it is good for differences."""
+    with contextlib.suppress(KeyError, ValueError):
+        text = dict(_STAMP.findall(lines))[kind].decode()
+        return datetime.strptime(text, "%Y-%m-%d-%H-%M-%S").replace(tzinfo=timezone.utc).timestamp()
+    return 0.0
 
 
 class Truncated(Exception):
@@ -28,6 +39,8 @@ class LogFile:
         self.packed = path.suffix in PACKED
         self.offset = 0
         self.identity = ""  # none until it has a row
+        self.has_header = False  # or needs none, being JSON
+        self.stamps = (0.0, 0.0)  # the `#open` and `#close` before its first row
         self._file = open(path, "rb", buffering=0)  # noqa: SIM115 (lives until close)
         self._blocks = blocks(path, size=_STEP)
         self._buffer = b""
@@ -39,8 +52,14 @@ class LogFile:
             self.close()
             raise
 
-    def stat(self) -> os.stat_result:
-        return os.fstat(self._file.fileno())
+    @property
+    def size(self) -> int:
+        """As stored."""
+        return os.fstat(self._file.fileno()).st_size
+
+    @property
+    def has_more(self) -> bool:
+        return self.packed or self.size > self.offset
 
     def close(self) -> None:
         self._file.close()
@@ -54,10 +73,11 @@ class LogFile:
             self._buffer = self._buffer or self._more(_STEP)
             self.take(min(len(self._buffer), offset - self.offset) or offset - self.offset)
 
-    def lines_ready(self, size: int) -> int:
+    def lines_ready(self, size: int, at_least: int = 0) -> int:
         """Read up to about `size` bytes ahead, and say how many of them are whole lines."""
         while True:
-            more = self._more(size) if b"\n" not in self._buffer else b""
+            is_short = b"\n" not in self._buffer or len(self._buffer) < at_least
+            more = self._more(max(size, at_least + _STEP)) if is_short else b""
             self._buffer += more
             # Checked after the read, so that rows written after a truncation never slip in.
             if not self.packed and self._row_now() != self._row:
@@ -103,4 +123,7 @@ class LogFile:
             if row := _ROW.search(self._buffer):
                 self._row, self._row_at = row[0], self.offset + row.start()
                 self.identity = hashlib.blake2b(self._row, digest_size=8).hexdigest()
-                return
+                break
+        head = self._buffer[: self._row_at - self.offset] if self.identity else self._buffer
+        self.has_header = self._buffer.startswith((b"#", b"{"))
+        self.stamps = zeek_stamp(b"open", head), zeek_stamp(b"close", head)

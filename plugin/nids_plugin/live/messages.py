@@ -63,6 +63,7 @@ class Welcome(_Tagged, frozen=True):
 
     place: str  # where to read on from; empty if the server does not know this sensor
     run_id: str  # new each time that the sensor's detector starts from a checkpoint
+    damage: str = ""  # why the sensor's checkpoint could not be used
 
 
 class Ack(_Tagged, frozen=True):

@@ -13,6 +13,7 @@ from nids_plugin.live.status import Reporter
 
 _COUNTERS = {
     "flows": "Flows that the detector has taken.",
+    "events": "Rows of the other logs that the detector has taken.",
     "bad_rows": "Rows of the log that could not be read.",
     "flagged": "Flows judged to be part of an attack.",
     "muted": "Flagged flows that the allow-list muted.",
@@ -38,7 +39,7 @@ class _Reports(Collector):
         sensors: dict[str, dict[str, float]] = {}
         for report in reports:  # `run` has two reports about the same sensor
             for name, sensor in report["sensors"].items():
-                fault = bool(sensor["fault"] or sensors.get(name, {}).get("fault"))
+                fault = any(part.get("fault") for part in (report, sensor, sensors.get(name, {})))
                 sensors[name] = {**sensors.get(name, {}), **sensor, "fault": fault}
         for family, table in ((CounterMetricFamily, _COUNTERS), (GaugeMetricFamily, _GAUGES)):
             for key, meaning in table.items():

@@ -34,7 +34,7 @@ class Server:
         self.watches: dict[str, Watch] = {}
         self.drained = False
         self._folder = private_folder(settings.state_dir)
-        self._listener = Listener(context, settings)
+        self._context, self._listener = context, Listener(context, settings)
         engine, endpoint = self.model.engine.name, self._listener.endpoint
         log.info("detecting with model %s on %s, at %s", settings.model, engine, endpoint)
 
@@ -66,6 +66,14 @@ class Server:
                     del self.watches[watch.name]
         self.model = model
         log.info("reloaded: model %s, %d allow-list entries", settings.model, len(settings.allow))
+
+    def mend(self) -> None:
+        """Put back what was deleted from the state folder. All of it is still in memory."""
+        if self._listener.deleted:
+            self._listener.close()
+            self._listener = Listener(self._context, self.model.settings)
+        for watch in self.watches.values():
+            watch.mend()
 
     def drain(self) -> None:
         """Nothing to finish: what was not answered is still in the sensors' logs."""

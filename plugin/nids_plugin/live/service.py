@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 
 DRAIN_SECONDS = 20.0  # well inside the unit's TimeoutStopSec, which must also cover a checkpoint
 SIGNAL_SECONDS = 0.2  # Python runs signal handlers only between waits
+MEND_SECONDS = 1.0  # between looks at whether the state folder is still whole
 FIXED = ("state_dir", "endpoint", "keys", "metrics", "sensor")  # a reload cannot change these
 
 
@@ -33,6 +34,7 @@ class Half(Protocol):
 
     def step(self) -> None: ...
     def reload(self, settings: Settings) -> None: ...
+    def mend(self) -> None: ...
     def drain(self) -> None: ...
     def status(self) -> dict[str, Any]: ...
     def close(self) -> None: ...
@@ -46,6 +48,7 @@ class Service:
         self._settings = self._read_settings()
         self._reloads = 0
         self._stop_by = math.inf
+        self._locks: dict[str, folder.Lock] = {}
         self._shipping = "ship" in halves
 
     def run(self) -> None:
@@ -54,7 +57,8 @@ class Service:
             for number in (signal.SIGHUP, signal.SIGTERM, signal.SIGINT):
                 stack.callback(signal.signal, number, signal.signal(number, self._on_signal))
             for name in self._names:
-                stack.enter_context(folder.locked(self._settings.state_dir, name))
+                self._locks[name] = folder.Lock(self._settings.state_dir, name)
+                stack.callback(self._locks[name].close)
             context = zmq.Context()
             stack.callback(context.destroy, linger=0)
             reporters = [status.Reporter(self._settings.state_dir, name) for name in self._names]
@@ -103,12 +107,18 @@ class Service:
         return Shipper(context, self._settings, once=self._once)
 
     def _loop(self, half: Half, reporter: status.Reporter) -> None:
-        reloads, draining = 0, False
+        reloads, draining, mend_at = 0, False, 0.0
         try:
             while time.monotonic() < self._stop_by:
                 if reloads != self._reloads:
                     reloads = self._reloads
-                    self._reload(half)
+                    reporter.fault = self._reload(half)
+                    reporter.due_at = 0.0
+                if time.monotonic() >= mend_at:
+                    mend_at = time.monotonic() + MEND_SECONDS
+                    # If the folder cannot be made again, we end, and systemd makes a new one.
+                    self._locks[half.name].renew()
+                    half.mend()
                 if self._stop_by < math.inf and not draining:
                     draining = True
                     half.drain()
@@ -122,13 +132,18 @@ class Service:
             self._stop_by = 0.0  # neither half goes on alone
             reporter.publish(half.status(), running=False)
 
-    def _reload(self, half: Half) -> None:
+    def _reload(self, half: Half) -> str:
+        """Returns what was refused. That stays a fault until a reload takes everything up."""
         try:
             settings = self._read_settings()
             fixed = {name: getattr(self._settings, name) for name in FIXED}
-            changed = [name for name in FIXED if getattr(settings, name) != fixed[name]]
-            if changed:
-                log.warning("a change of %s needs a restart", ", ".join(changed))
             half.reload(replace(settings, **fixed))
         except (NidsError, OSError) as error:
-            log.error("not reloaded, and going on as before: %s", printable(error))
+            fault = f"not reloaded, and going on as before: {printable(error)}"
+        else:
+            changed = [name for name in FIXED if getattr(settings, name) != fixed[name]]
+            if not changed:
+                return ""
+            fault = f"a change of {', '.join(changed)} needs a restart"
+        log.error("%s", fault)
+        return fault

@@ -1,21 +1,18 @@
-"""The sensor's half: sends the log's flows to the server, and delivers the notices that return."""
+"""The sensor's half: sends the logs' rows to the server, and delivers the notices that return."""
 
 from __future__ import annotations
 
 import logging
-import os
-import re
 import socket
 import time
-from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import zmq
 
-from nids_plugin.errors import NidsError, printable
+from nids_plugin.errors import NidsError
 from nids_plugin.flows import Flows
 from nids_plugin.live import transport
+from nids_plugin.live.delivery import Delivery, logged
 from nids_plugin.live.follower import Follower
 from nids_plugin.live.keys import LONGEST_NAME, checked_name
 from nids_plugin.live.messages import (
@@ -29,13 +26,10 @@ from nids_plugin.live.messages import (
     Welcome,
     decode,
     encode,
-)
-from nids_plugin.notices import Notice
-from nids_plugin.output.to_eve import ToEve
-from nids_plugin.output.to_zeek import ToZeek
+)  # fmt: skip
+from nids_plugin.live.silence import Silence
 from nids_plugin.settings import Settings
-from nids_plugin.state.folder import private_folder
-from nids_plugin.state.outbox import Outbox
+from nids_plugin.state import losses
 
 log = logging.getLogger(__name__)
 
@@ -45,11 +39,9 @@ WINDOW = 3  # unanswered messages. With that many out, the log waits on disk.
 POLL = 0.02
 TICK = 0.5
 PING = 1.0
-DELIVERY = 0.25
 RETRY = 3.0
-SILENCE = 5.0  # without a reply, before it counts as a fault
+NO_ANSWER = 5.0  # before it counts as a fault
 RECONNECT = 30.0  # ZeroMQ does not try again by itself once a key has been refused
-NO_LOG = 600.0  # Zeek makes a log only when it has a row for it
 DRAIN_READING = 5.0
 DRAINED_IDLE = 30.0  # the pause that we claim when stopping, to bring out pending verdicts
 
@@ -58,29 +50,30 @@ class Shipper:
     """Does a little at each `step`, and never blocks for long."""
 
     name = "ship"
-    settings: Settings
-    follower: Follower
 
     def __init__(self, context: zmq.Context, settings: Settings, once: bool = False) -> None:
+        _check(settings)
+        self.settings, self.follower = settings, _follower(settings)
         self.drained = False
-        self._once = once
         self.fault = ""
-        self._context = context
+        self._context, self._once = context, once
         self._socket: zmq.Socket | None = None
-        self._configure(settings)
-        self._outbox = Outbox(private_folder(settings.state_dir) / "outbox.sqlite")
-        if not self._outbox.fact("place"):  # so that nothing is skipped while no detector answers
+        self._endpoint = transport.endpoint_of(settings)
+        self._sensor = checked_name(settings.sensor or socket.gethostname()[:LONGEST_NAME])
+        self._delivery = Delivery(settings.state_dir)
+        self._choose_sink()
+        if not self._delivery.outbox.fact("place"):
             self.follower.seek("")
-            self._outbox.keep("place", self.follower.place)
-        self._flows = 0
-        self._engine = self._detector_fault = self._delivery_fault = ""
+            self._keep_first_place()
+        self._silence = Silence()
+        self._flows = self._events = 0
+        self._engine = self._detector_fault = ""
         self._stop_reading_at: float | None = None
-        self._flow_at = self._heard_at = self._caught_up_at = time.monotonic()
-        self._delivered_at = time.monotonic()
-        self._retry_at = self._deliver_at = 0.0
+        self._row_at = self._heard_at = self._caught_up_at = time.monotonic()
+        self._retry_at = 0.0
         self._connect()
-        for path in settings.follow:
-            log.info("following %s", _described(path))
+        for path in self._followed():
+            log.info("following %s", path)
 
     def step(self) -> None:
         try:
@@ -91,47 +84,49 @@ class Shipper:
             else:
                 self._receive(self._socket, wait=not self._send(self._socket))
         except (NidsError, OSError) as error:
-            if self._once:
+            if self._once and not self._delivery.outbox.damage:
                 raise
             # The server keeps each notice until we confirm it, and the log keeps the flows.
-            self.fault = _logged(self.fault, error)
+            self.fault = logged(self.fault, error)
             self._disconnect(RETRY)
-        if time.monotonic() >= self._deliver_at:
+        if time.monotonic() >= self._delivery.due_at:
             self._deliver()
 
     def reload(self, settings: Settings) -> None:
-        before = self.settings
-        follower = self.follower
-        self._configure(settings)
-        if (settings.follow, settings.archive) == (before.follow, before.archive):
-            self.follower = follower  # its open files may have no name any more
-        else:
-            follower.close()
+        _check(settings)
+        before, self.settings = self.settings, settings
+        # Otherwise the follower stays: its open files may have no name any more.
+        if (settings.follow, settings.archive) != (before.follow, before.archive):
+            self.follower.close()
+            self.follower, self._silence = _follower(settings), Silence()
         self._disconnect(0)
+
+    def mend(self) -> None:
+        """Nothing to do: the delivery looks after the outbox at each of its turns."""
 
     def drain(self) -> None:
         """Read to the log's end if that is near, bring out pending verdicts, and set `drained`."""
         self._stop_reading_at = time.monotonic() + DRAIN_READING
-        self.drained = time.monotonic() - self._heard_at > SILENCE  # no one to drain to
+        self.drained = time.monotonic() - self._heard_at > NO_ANSWER  # no one to drain to
 
     def status(self) -> dict[str, Any]:
-        now = time.monotonic()
-        faults = [self.fault, self._log_fault(), self._delivery_fault, self._detector_fault]
-        if now - self._heard_at > SILENCE:
+        now, follower = time.monotonic(), self.follower
+        faults = [self.fault, follower.fault, self._delivery.fault, self._detector_fault]
+        if now - self._heard_at > NO_ANSWER:
             faults.append(
                 f"no answer from the detector at {self._endpoint}: is it running, with our key?"
             )
+        faults.append(self._silence.fault(follower))
         sensor = {
-            "follow": [_described(path) for path in self.settings.follow],
+            "follow": self._followed(),
+            "logs": follower.logs,
             "flows": self._flows,
-            "bad_rows": self.follower.problems.count,
+            "events": self._events,
+            "bad_rows": follower.problems.count,
             "lag_seconds": round(now - self._caught_up_at, 1),
-            "lag_bytes": self.follower.backlog,
-            "idle_seconds": round(now - self._flow_at, 1),
-            "notices": self._outbox.newest,
-            "undelivered": self._outbox.newest - self._outbox.delivered,
-            "undelivered_seconds": round(now - self._delivered_at, 1),
-            "deliver_to": self._sink.name,
+            "lag_bytes": follower.backlog,
+            "idle_seconds": round(self._silence.seconds, 1),
+            **self._delivery.status(),
             "fault": next(filter(None, faults), ""),
         }
         return {"engine": self._engine, "sensors": {self._sensor: sensor}}
@@ -140,39 +135,38 @@ class Shipper:
         self._deliver()
         self._disconnect(0)
         self.follower.close()
-        self._outbox.close()
+        self._delivery.outbox.close()
 
-    def _configure(self, settings: Settings) -> None:
-        if not settings.follow:
-            raise NidsError("name the log to read with --follow")
-        for path in settings.follow:
-            if os.path.isdir(path):
-                raise NidsError(f"{path} is a folder: name the conn.log or eve.json in it")
-        eve = settings.eve
-        if eve is None and re.match(r"eve\b", settings.follow[0].name):
-            eve = settings.state_dir / "alerts.json"
-        if eve in settings.follow:
-            raise NidsError(f"Suricata writes {eve}: give --eve a file of its own")
-        self._endpoint = transport.endpoint_of(settings)
-        self._sensor = checked_name(settings.sensor or socket.gethostname()[:LONGEST_NAME])
-        self._sink = ToEve(eve) if eve else ToZeek(settings.state_dir)
-        self.settings, self.follower = settings, Follower(settings.follow, settings.archive)
+    def _followed(self) -> list[str]:
+        absent = "" if self.follower.sources.live() else " (not there yet)"
+        return [f"{path}{absent}" for path in self.settings.follow]
 
-    def _log_fault(self, patience: float = NO_LOG) -> str:
-        logs, idle = self.settings.follow, time.monotonic() - self._flow_at
-        absent = self.follower.caught_up and idle >= patience and not any(map(os.path.exists, logs))
-        if absent and not self.follower.fault:
-            return f"there is no {logs[0]}"
-        return self.follower.fault
+    def _choose_sink(self) -> None:
+        """A followed folder shows whose it is only when it has a log."""
+        eve = self.settings.eve
+        if eve is None and self.follower.sources.from_suricata:
+            eve = self.settings.state_dir / "alerts.json"
+        self._delivery.send_to(eve)
+
+    def _keep_first_place(self) -> None:
+        """So that nothing is skipped, however long the first checkpoint takes to come."""
+        if not self._delivery.outbox.fact("place"):
+            self._delivery.outbox.keep("place", self.follower.place)
+
+    def _deliver(self) -> None:
+        self._choose_sink()
+        answered = time.monotonic() - self._heard_at < NO_ANSWER
+        blind = self.fault or self.follower.fault or self._silence.is_blind(self.follower)
+        self._delivery.deliver(at_work=answered and not blind)
 
     def _connect(self) -> None:
         self._socket = transport.connect(self._context, self.settings)
         self._run_id = ""  # set once the server has welcomed us
         self._sent = self._answered = self._stored = self._last_tick = 0
         self._sent_at = self._connected_at = time.monotonic()
-        self._rows_in: dict[int, int] = {}
-        origin, nets = self._outbox.fact("origin"), self.settings.local_nets
-        self._socket.send(encode(Hello(self._sensor, origin, nets)))
+        self._rows_in: dict[int, tuple[int, int]] = {}  # each unanswered batch's flows and events
+        origin = self._delivery.outbox.fact("origin")
+        self._socket.send(encode(Hello(self._sensor, origin, self.settings.local_nets)))
 
     def _disconnect(self, pause: float) -> None:
         if self._socket is not None:
@@ -181,7 +175,7 @@ class Shipper:
 
     def _send(self, link: zmq.Socket) -> bool:
         """Send what is due. True if there may be more to send at once."""
-        now = time.monotonic()
+        now, follower = time.monotonic(), self.follower
         if not link.poll(0, zmq.POLLOUT):
             return False
         if not self._run_id or self._sent - self._answered >= WINDOW or self._last_tick:
@@ -189,28 +183,34 @@ class Shipper:
                 self._request(link, Ping(*self._counters()))
             return False
         out_of_time = self._stop_reading_at is not None and now > self._stop_reading_at
-        flows = None if out_of_time else self.follower.read()
-        if self.follower.gaps:
-            self._store(self.follower.gaps, run_id="")
-            self.follower.gaps.clear()
+        flows = None if out_of_time else self._read()
         if flows is not None:
-            self._request(link, Batch(*self._counters(), self.follower.place), flows)
-            self._flow_at, self._rows_in[self._sent] = now, len(flows)
+            self._request(link, Batch(*self._counters(), follower.place), flows)
+            self._row_at, self._rows_in[self._sent] = now, (len(flows), len(flows.events or ()))
             return True
-        if self.follower.caught_up:
-            self._caught_up_at = now
-        idle = now - self._flow_at
+        idle = now - self._row_at
         stopping = self._once or self._stop_reading_at is not None
-        if self._once and (fault := self._log_fault(patience=0)):
-            raise NidsError(fault)
-        if out_of_time or (stopping and self.follower.caught_up):
-            self._request(link, Tick(*self._counters(), self.follower.place, idle + DRAINED_IDLE))
+        if out_of_time or (stopping and follower.caught_up):
+            self._request(link, Tick(*self._counters(), follower.place, idle + DRAINED_IDLE))
             self._last_tick = self._sent
-        elif now - self._sent_at > TICK and self.follower.caught_up:
-            self._request(link, Tick(*self._counters(), self.follower.place, idle))
+        elif now - self._sent_at > TICK and follower.caught_up:
+            self._request(link, Tick(*self._counters(), follower.place, idle))
         elif now - self._sent_at > TICK:
             self._request(link, Ping(*self._counters()))
-        return not self.follower.resting
+        return not follower.resting
+
+    def _read(self) -> Flows | None:
+        follower = self.follower
+        self._keep_first_place()
+        flows = follower.read()
+        if notices := follower.gaps + self._silence.note(follower, flows):
+            self._delivery.store(notices)
+            follower.gaps.clear()
+        if follower.caught_up:
+            self._caught_up_at = time.monotonic()
+        if self._once and (fault := follower.fault or self._silence.never_found(follower)):
+            raise NidsError(fault)
+        return flows
 
     def _counters(self) -> tuple[int, int]:
         """The `number` and `stored` of the next request."""
@@ -232,49 +232,41 @@ class Shipper:
             raise NidsError(f"the detector refused: {reply.cause}")
         self._heard_at = time.monotonic()
         if isinstance(reply, Welcome):
-            self.follower.seek(reply.place or self._outbox.fact("place"))
-            self._run_id = reply.run_id
+            self._on_welcome(reply)
         elif isinstance(reply, Ack) and reply.number == self._answered + 1:
-            self._store(reply.notices, self._run_id)
-            self._stored += len(reply.notices)
-            self._outbox.keep("place", reply.saved or self._outbox.fact("place"))
-            self._answered += 1
-            self._flows += self._rows_in.pop(self._answered, 0)
-            self._engine, self._detector_fault = reply.engine, reply.fault
-            self.fault = ""
-            if 0 < self._last_tick <= self._answered:
-                self.drained = not reply.notices
+            self._on_ack(reply)
         else:
             self._disconnect(0)
 
-    def _store(self, notices: Sequence[Notice], run_id: str) -> None:
-        for notice in self._outbox.store(notices, run_id):
-            log.info("%s %s", notice.note, printable(notice.msg))
-            self._deliver_at = 0.0
+    def _on_welcome(self, welcome: Welcome) -> None:
+        outbox = self._delivery.outbox
+        if not welcome.place and (welcome.damage or outbox.fact("checkpointed")):
+            cause = welcome.damage or "its checkpoint is gone"
+            self._delivery.store([losses.lost_checkpoint(cause, outbox.fact("place"))])
+        self.follower.seek(welcome.place, outbox.fact("place"))
+        self._run_id = welcome.run_id
 
-    def _deliver(self) -> None:
-        now = time.monotonic()
-        self._deliver_at = now + DELIVERY
-        try:
-            before = self._outbox.delivered
-            if self._outbox.newest > before:
-                self._sink.deliver(self._outbox)
-            if self._outbox.delivered > before or self._outbox.newest == before:
-                self._delivered_at = now
-            if now - self._heard_at < SILENCE and not (self.fault or self._log_fault()):
-                self._sink.pulse()
-            self._delivery_fault = ""
-        except (NidsError, OSError) as error:
-            self._delivery_fault = _logged(self._delivery_fault, error)
-
-
-def _described(path: Path) -> str:
-    return f"{path}{'' if os.path.exists(path) else ' (not there yet)'}"
+    def _on_ack(self, ack: Ack) -> None:
+        self._delivery.store(ack.notices, self._run_id)
+        self._stored += len(ack.notices)
+        if ack.saved:
+            self._delivery.outbox.keep("place", ack.saved)
+            self._delivery.outbox.keep("checkpointed", "yes")
+        self._answered += 1
+        flows, events = self._rows_in.pop(self._answered, (0, 0))
+        self._flows, self._events = self._flows + flows, self._events + events
+        self._engine, self._detector_fault, self.fault = ack.engine, ack.fault, ""
+        if 0 < self._last_tick <= self._answered:
+            self.drained = not ack.notices
 
 
-def _logged(known: str, error: Exception) -> str:
-    """The fault's text. It is logged when it first appears, not at every retry."""
-    fault = printable(error)
-    if fault != known:
-        log.error("%s; waiting, and losing nothing", fault)
-    return fault
+def _check(settings: Settings) -> None:
+    if not settings.follow:
+        raise NidsError("name the log to read, or its folder, with --follow")
+    if settings.eve and _follower(settings).sources.would_read(settings.eve):
+        raise NidsError(f"{settings.eve} is one of the sensor's logs: give --eve a file of its own")
+
+
+def _follower(settings: Settings) -> Follower:
+    profile = "flow" if settings.model == "flow" else "conn"
+    return Follower(settings.follow, settings.archive, profile)

@@ -28,6 +28,7 @@ class Reporter:
 
     def __init__(self, state_dir: Path, half: str) -> None:
         self.latest: dict[str, Any] = {}
+        self.fault = ""  # of the half as a whole, beside those of its sensors
         self.due_at = self._started_at = time.monotonic()
         self._path = state_dir / f"status-{half}.json"
         self._counts: deque[tuple[float, dict[str, int]]] = deque(maxlen=RATE_REPORTS)
@@ -41,7 +42,13 @@ class Reporter:
             added = max(sensor["flows"] - before.get(name, sensor["flows"]), 0)
             sensor["flows_per_second"] = round(added / (now - then or 1), 1)
         times = {"time": time.time(), "started": time.time() - (now - self._started_at)}
-        self.latest = {**status, **times, "pid": os.getpid(), "running": running}
+        self.latest = {
+            **status,
+            **times,
+            "pid": os.getpid(),
+            "running": running,
+            "fault": self.fault,
+        }
         self.due_at = now + min(
             FIRST_PAUSE + PAUSE_GROWTH * (now - self._started_at), LONGEST_PAUSE
         )
@@ -74,7 +81,7 @@ def _troubles(report: dict[str, Any]) -> list[str]:
         return [f"stopped {age:,.0f} s ago"]
     if age > STALE or not _alive(report["pid"]):
         return [f"no report for {age:,.0f} s: it has died, hangs or cannot write"]
-    troubles = []
+    troubles = [report["fault"]] if report.get("fault") else []
     for name, sensor in report["sensors"].items():
         if sensor["fault"]:
             troubles.append(f"{name}: {printable(sensor['fault'])}")

@@ -88,6 +88,12 @@ class Listener:
         finally:
             os.umask(mask)
 
+    @property
+    def deleted(self) -> bool:
+        """Whether a local socket's file is gone, so that no shipper can connect any more."""
+        path = self.endpoint.removeprefix("ipc://")
+        return path != self.endpoint and not os.path.exists(path)
+
     def reload(self) -> None:
         """Read the list of sensors again."""
         if self._keys:

@@ -50,7 +50,7 @@ class Watch:
         self.fault = ""
         self._run_id = secrets.token_hex(8)
         self._own_nets = tuple(local_nets)
-        self._place = self._saved = ""
+        self._place = self._saved = self._damage = ""
         self._unconfirmed: list[Notice] = []
         self._number = self._sent = self._stored = 0
         self._changed, self._unsaved = False, 0
@@ -64,7 +64,7 @@ class Watch:
         self.use(self.model, tuple(local_nets))
         self.peer, self.origin, self.heard_at = peer, origin, time.monotonic()
         self._number = self._sent = self._stored = 0
-        return Welcome(self._place, self._run_id)
+        return Welcome(self._place, self._run_id, self._damage)
 
     def answer(self, request: Request, flows: Flows | None) -> Ack | Restart:
         """Act on a batch, a tick or a ping."""
@@ -104,14 +104,22 @@ class Watch:
                 log.error("%s; detection goes on, and a restart would read the log again", error)
             self.fault, wait = printable(error), RETRY_SECONDS
         else:
-            self._saved, self._changed, self.fault = self._place, False, ""
+            self._saved, self._changed = self._place, False
+            self.fault = self._damage = ""
             wait = self.model.settings.checkpoint_seconds
         self._save_at, self._unsaved = time.monotonic() + wait, 0
+
+    def mend(self) -> None:
+        """Write the checkpoint again if it was deleted."""
+        if self._saved and not self.fault and not self.path.exists():
+            self._changed = True
+            self.save()
 
     def status(self) -> dict[str, Any]:
         counts = {name: int(count) for name, count in self.detector.counts.items()}
         silent = time.monotonic() - self.heard_at
-        return {**counts, "silent_seconds": round(silent, 1), "fault": self.fault}
+        home = {"home_networks": getattr(self.detector, "home_networks", [])}
+        return {**counts, **home, "silent_seconds": round(silent, 1), "fault": self.fault}
 
     def _detect(self, request: Batch | Tick, flows: Flows | None) -> None:
         notices = []
@@ -142,4 +150,4 @@ class Watch:
         except NidsError as error:
             aside = self.path.replace(self.path.with_suffix(".unreadable"))
             log.error("%s; %s starts without host history (kept: %s)", error, self.name, aside)
-            self.detector = self._new_detector()
+            self.detector, self._damage = self._new_detector(), printable(error)

@@ -18,6 +18,7 @@ from nids_plugin.state.folder import zeek_folder
 from nids_plugin.state.outbox import Outbox
 
 BATCH = 500
+PULSE_SIZES = 4096  # the pulse file's size goes round within one block of the disk
 
 
 class ToZeek:
@@ -28,6 +29,7 @@ class ToZeek:
 
     def deliver(self, outbox: Outbox) -> None:
         """Take Zeek's acknowledgement, and offer it the next batch."""
+        self._make_folder()
         if (self._folder / "next.json").exists():
             return
         with contextlib.suppress(FileNotFoundError, ValueError, LookupError, TypeError):
@@ -42,8 +44,13 @@ class ToZeek:
 
     def pulse(self) -> None:
         """Show Zeek that we are at work."""
+        self._make_folder()
         pulse = os.open(self._folder / "pulse", os.O_WRONLY | os.O_CREAT | os.O_NOFOLLOW, 0o644)
         try:
-            os.ftruncate(pulse, (os.fstat(pulse).st_size + 1) % 4096)
+            os.ftruncate(pulse, (os.fstat(pulse).st_size + 1) % PULSE_SIZES)
         finally:
             os.close(pulse)
+
+    def _make_folder(self) -> None:
+        if not self._folder.is_dir():  # someone has deleted it
+            zeek_folder(self._folder.parent)

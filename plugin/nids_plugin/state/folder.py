@@ -1,4 +1,4 @@
-"""The state folder: who may write there, and how files are replaced."""
+"""The state folder: who may write there, and who is using it."""
 
 from __future__ import annotations
 
@@ -6,8 +6,8 @@ import contextlib
 import fcntl
 import os
 import stat
-from collections.abc import Iterator
 from pathlib import Path
+from typing import TextIO
 
 from nids_plugin.errors import NidsError
 
@@ -41,12 +41,33 @@ def _subfolder(path: Path, mode: int) -> Path:
     return path
 
 
-@contextlib.contextmanager
-def locked(state_dir: Path, half: str) -> Iterator[None]:
-    """Keep a second `ship` or `serve` out of the folder."""
-    with open(private_folder(state_dir) / f"{half}.lock", "w") as lock:
+class Lock:
+    """Keeps a second `ship` or `serve` out of the folder."""
+
+    def __init__(self, state_dir: Path, half: str) -> None:
+        self._state_dir = state_dir
+        self._path = private_folder(state_dir) / f"{half}.lock"
+        self._group = state_dir.stat().st_gid
+        self._file = self._take()
+
+    def renew(self) -> None:
+        """If the folder was deleted, make it again with the group that it had, and lock it."""
+        if self._path.exists():
+            return
+        private_folder(self._state_dir)
+        with contextlib.suppress(PermissionError):  # root gave it a group that we are not in
+            os.chown(self._state_dir, -1, self._group)
+        self._file.close()
+        self._file = self._take()
+
+    def close(self) -> None:
+        self._file.close()
+
+    def _take(self) -> TextIO:
+        file = self._path.open("w")
         try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError as error:
-            raise NidsError(f"another nids-plugin is already using {state_dir}") from error
-        yield
+            file.close()
+            raise NidsError(f"another nids-plugin is already using {self._state_dir}") from error
+        return file

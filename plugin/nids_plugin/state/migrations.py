@@ -7,6 +7,7 @@ or a new meaning, needs a new version and a step. tests/frozen holds a file of e
 from __future__ import annotations
 
 import re
+import sqlite3
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -94,3 +95,53 @@ def notices_from_0_1_0(notices: list[Notice]) -> list[Notice]:
     if re.search(r" probed (?!port )", last.msg):
         lifted["p"] = None
     return [*notices[:-1], replace(last, **lifted)]
+
+
+# The outbox's steps are SQL. Version 1 had another name for a run's id, and no aliases.
+_OUTBOX_STEPS = {
+    1: """
+    alter table notices rename column life to run_id;
+    create table aliases (incident text primary key, known_as text, number integer);
+    """,
+}
+OUTBOX_VERSION = max(_OUTBOX_STEPS) + 1
+
+
+def lift_outbox(db: sqlite3.Connection, version: int) -> None:
+    """Change an outbox in place. Each step is taken whole or not at all."""
+    for step in range(version, OUTBOX_VERSION):
+        db.executescript(f"begin; {_OUTBOX_STEPS[step]} pragma user_version = {step + 1}; commit;")
+
+
+def _place_1_to_2(old: dict[str, Any]) -> dict[str, Any]:
+    """Version 1 followed the flows alone, and told old files by their mtime, before `since`.
+
+    Files that it had not opened begin where its marks had come to, less a sensor's delay.
+    """
+    delay = 900
+    reached = [mark["reached"] for mark in old["marks"].values() if mark["reached"]]
+    start = min(reached) - delay if reached else old["since"]
+    flows = {"name": "", "start": start, "left_until": start, "header": old["header"]}
+    flows["reached"] = flows["first"] = max(reached, default=0.0)
+    return {
+        "logs": {"flows": flows},
+        "marks": {
+            identity: {**mark, "log": "flows", "begun": mark["offset"] > 0}
+            for identity, mark in old["marks"].items()
+        },
+        "finished": dict.fromkeys(old["finished"]),
+    }
+
+
+_PLACE_STEPS = {1: _place_1_to_2}
+PLACE_VERSION = max(_PLACE_STEPS) + 1
+
+
+def current_place(fields: dict[str, Any]) -> dict[str, Any]:
+    """A place in the logs as this release would have written it."""
+    version = fields["version"]
+    if version > PLACE_VERSION:
+        raise ValueError("a later release wrote it")
+    for step in range(version, PLACE_VERSION):
+        fields = _PLACE_STEPS[step](fields)
+    return fields

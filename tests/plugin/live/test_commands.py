@@ -1,6 +1,8 @@
 """The commands, as an operator uses them."""
 
+import contextlib
 import resource
+import shutil
 import signal
 import socket
 import stat
@@ -10,9 +12,9 @@ import pytest
 from click.testing import CliRunner
 
 from nids_plugin.cli import main
-from nids_plugin.state.folder import locked
+from nids_plugin.state.folder import Lock
 from testkit import builders
-from testkit.rig import json_lines, plugin, sensor_status, until
+from testkit.rig import attackers, json_lines, plugin, sensor_status, until
 
 
 def invoke(*arguments):
@@ -31,10 +33,6 @@ def config(tmp_path):
         'follow = "conn.log"\nstate_dir = "state"\neve = "alerts.json"\nsensor = "gw"\n'
     )
     return path
-
-
-def attackers(folder):
-    return [alert["src_ip"] for alert in json_lines(folder / "alerts.json")]
 
 
 def test_run_reports_reloads_and_drains(tmp_path, config):
@@ -56,18 +54,39 @@ def test_run_reports_reloads_and_drains(tmp_path, config):
         config.write_text("not TOML")
         run.child.send_signal(signal.SIGHUP)
         until(lambda: run.said.count("not reloaded") == 2)
+        until(lambda: "not reloaded" in invoke("status", "--config", config).output)
+        assert invoke("status", "--config", config).exit_code == 1
         config.write_text(good + '[[allow]]\nsrc = "10.0.0.6"\nreason = "our scanner"\n')
         run.child.send_signal(signal.SIGHUP)
         until(lambda: "1 allow-list" in run.said)
+        until(lambda: invoke("status", "--config", config).exit_code == 0)
 
         for n in (6, 5):
             add(log, builders.scan(src=f"10.0.0.{n}", start=builders.START + 700 - 10 * n))
         assert run.stop() == 0
-    assert attackers(tmp_path) == ["10.0.0.5"]
+    assert attackers(tmp_path / "alerts.json") == ["10.0.0.5"]
     status = invoke("status", "--config", config)
     assert status.exit_code == 1 and "stopped" in status.output
     assert stat.S_IMODE(state.stat().st_mode) == 0o750
     assert stat.S_IMODE((state / "private").stat().st_mode) == 0o700
+
+
+def test_a_state_folder_deleted_under_both_halves_loses_nothing(tmp_path, config):
+    log, state, alerts = (tmp_path / name for name in ("conn.log", "state", "alerts.json"))
+    add(log, builders.scan(src="10.0.0.5"))
+    with plugin("serve", "--config", config) as server, plugin("ship", "--config", config) as ship:
+        until(lambda: attackers(alerts))
+        shutil.rmtree(state.rename(tmp_path / "deleted"))
+        add(log, builders.scan(src="10.0.0.6", start=builders.START + 60))
+        until(lambda: len(attackers(alerts)) == 2)
+        assert ship.stop() == 0
+        add(log, builders.scan(src="10.0.0.7", start=builders.START + 120))
+        ship.start()
+        until(lambda: len(attackers(alerts)) == 3)
+        assert (ship.stop(), server.stop()) == (0, 0)
+    assert attackers(alerts) == ["10.0.0.5", "10.0.0.6", "10.0.0.7"]
+    assert sum("was deleted" in alert["nids"]["msg"] for alert in json_lines(alerts)) == 1
+    assert sensor_status(state, "serve")["flows"] == 3000
 
 
 @pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux")
@@ -76,15 +95,15 @@ def test_a_disk_that_takes_no_more_is_named_and_nothing_is_lost(tmp_path, config
     config.write_text(config.read_text() + "checkpoint_seconds = 0.5")
     add(log, builders.scan(src="10.0.0.5"))
     with plugin("run", "--config", config) as run:
-        until(lambda: attackers(tmp_path))
+        until(lambda: attackers(tmp_path / "alerts.json"))
         resource.prlimit(run.child.pid, resource.RLIMIT_FSIZE, (0, resource.RLIM_INFINITY))
         add(log, builders.scan(src="10.0.0.6", start=builders.START + 60))
         until(lambda: "outbox.sqlite" in run.said and "gw.npz" in run.said)
         assert "ERROR cannot write" in run.said and "Traceback" not in run.said
         resource.prlimit(run.child.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
-        until(lambda: len(attackers(tmp_path)) > 1)
+        until(lambda: len(attackers(tmp_path / "alerts.json")) > 1)
         assert run.stop() == 0
-    assert attackers(tmp_path) == ["10.0.0.5", "10.0.0.6"]
+    assert attackers(tmp_path / "alerts.json") == ["10.0.0.5", "10.0.0.6"]
     assert sensor_status(state, "serve")["flows"] == 2000
 
 
@@ -92,7 +111,7 @@ def test_a_disk_that_takes_no_more_is_named_and_nothing_is_lost(tmp_path, config
     ("arguments", "cause"),
     [
         (["ship"], "--follow"),
-        (["ship", "--follow", "."], "is a folder"),
+        (["run", "--once", "--follow", "."], "no log in"),
         (["ship", "--follow", "eve.json", "--eve", "eve.json"], "file of its own"),
         (["ship", "--follow", "conn.log", "--sensor", "../x"], "sensor's name"),
         (["ship", "--follow", "conn.log", "--endpoint", "tcp://127.0.0.1:1"], "needs --keys"),
@@ -109,7 +128,7 @@ def test_a_mistake_is_one_line(tmp_path, monkeypatch, arguments, cause):
 
 
 def test_a_state_folder_must_be_safe_and_free(tmp_path, config):
-    with locked(tmp_path / "state", "ship"):
+    with contextlib.closing(Lock(tmp_path / "state", "ship")):
         assert "already using" in invoke("ship", "--config", config).output
     (tmp_path / "state").chmod(0o777)
     assert "anyone could forge" in invoke("ship", "--config", config).output

@@ -1,63 +1,13 @@
 import gzip
 import os
 import shutil
-import time
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from nids_plugin.live import follower as module
-from nids_plugin.live.follower import Follower
-from testkit.builders import conn_header
-
-HEADER = conn_header()
-
-
-def rows(first, end):
-    flow = "10.0.0.1\t40000\t10.0.0.2\t80\ttcp\t0.1\tSF\t5\t400\t5\t900"
-    return "".join(f"{1767225600 + i}.0\tC{i}\t{flow}\n" for i in range(first, end))
-
-
-def append(path, text):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("a") as out:
-        out.write(text)
-
-
-def pack(path, to):
-    to.parent.mkdir(parents=True, exist_ok=True)
-    to.write_bytes(gzip.compress(path.read_bytes()))
-    path.unlink()
-
-
-def age(path, seconds):
-    os.utime(path, (time.time() - seconds,) * 2)
-
-
-def follow(*logs, place="", archives=()):
-    follower = Follower(logs, archives)
-    follower.seek(place)
-    return follower
-
-
-def read(follower):
-    """The numbers of all the rows that are there now."""
-    found, deadline = [], time.monotonic() + 10
-    while (flows := follower.read()) is not None or not follower.caught_up:
-        found += [int(uid[1:]) for uid in flows.uid.to_pylist()] if flows else []
-        assert time.monotonic() < deadline
-    return found
-
-
-@pytest.fixture(autouse=True)
-def short_search(monkeypatch):
-    monkeypatch.setattr(module, "SEARCH", 0.1)
-
-
-@pytest.fixture
-def log(tmp_path):
-    return tmp_path / "conn.log"
+from tests.plugin.live.files import HEADER, append, follow, pack, read, rows
 
 
 def test_waits_for_the_file_and_for_the_end_of_a_line(log):
@@ -101,7 +51,6 @@ def test_catches_up_through_a_zeekctl_archive(tmp_path):
     for hour in range(100):  # more than are opened at once
         stored = logs / f"2026-01-0{1 + hour // 24}/conn.{hour % 24:02}:00:00-00:00:00.log.gz"
         pack(spool / "conn.log", stored)
-        age(stored, 200 - hour)
         append(spool / "conn.log", HEADER + rows(5 + hour, 6 + hour))
     shutil.make_archive(str(logs / "2026-01-01/conn.2026"), "gztar", spool)
     append(logs / "2026-01-01/conn-summary.00:00:00-01:00:00.log", "Connections 5\n")
@@ -122,7 +71,6 @@ def test_a_damaged_archive_gives_its_rows_and_a_gap(log):
     place = follow(log).place
     stored = log.with_name("conn.log.1.gz")
     stored.write_bytes(gzip.compress((HEADER + rows(0, 9000)).encode())[:-9000])
-    age(stored, 60)
     follower = follow(log, place=place)
     found = read(follower)
     assert len(found) > 5000 and found == list(range(len(found)))
@@ -171,7 +119,7 @@ def test_a_header_that_changes_inside_the_file_is_remembered(log):
 
 
 def test_several_loggers_are_merged_by_time(tmp_path, monkeypatch):
-    monkeypatch.setattr(module, "MERGED_CHUNK", 4000)
+    monkeypatch.setattr(module, "CHUNK", 4000)
     logs = [tmp_path / f"logger-{n}/conn.log" for n in (1, 2)]
     lines = rows(0, 4000).splitlines(keepends=True)
     for n, log in enumerate(logs):

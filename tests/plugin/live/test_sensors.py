@@ -8,7 +8,7 @@ from dataclasses import replace
 import pytest
 
 from nids_plugin.families import FAMILIES
-from nids_plugin.live.follower import GAP
+from nids_plugin.live.gaps import GAP
 from nids_plugin.notices import DRIFT, SENSOR_FAULT, Notice
 from nids_plugin.output.notice_log import as_record
 from nids_plugin.output.to_zeek import ToZeek

@@ -15,9 +15,10 @@ from nids_plugin.live.keys import make_keys
 from nids_plugin.live.messages import MAX_BYTES, Hello, Refused, decode, encode
 from nids_plugin.live.server import Server
 from nids_plugin.live.shipper import Shipper
+from nids_plugin.notices import SENSOR_FAULT
 from nids_plugin.settings import load_settings
 from testkit import builders
-from testkit.rig import json_lines, until
+from testkit.rig import attackers, json_lines, until
 
 
 class Bench:
@@ -52,7 +53,11 @@ class Bench:
             log.writelines([builders.conn_header(), *builders.conn_lines(flows)])
 
     def attackers(self, name):
-        return [alert["src_ip"] for alert in json_lines(self.folder / f"{name}.json")]
+        return attackers(self.folder / f"{name}.json")
+
+    def faults(self, name):
+        alerts = json_lines(self.folder / f"{name}.json")
+        return [a["nids"]["msg"] for a in alerts if a["alert"]["signature"] == SENSOR_FAULT]
 
     def until(self, condition):
         def step():
@@ -183,6 +188,8 @@ def test_a_new_server_goes_on_where_the_old_one_stopped(bench, loss):
     server = bench.serve()
     bench.write("north", builders.scan())
     bench.drain(bench.ship("north"))
+    server.watches["north"].save()
+    bench.drain(bench.ship("north"))
     bench.stop(server)
     if loss == "damaged":
         (bench.folder / "detector/private/north.npz").write_bytes(b"PK\x03\x04 cut short")
@@ -192,3 +199,18 @@ def test_a_new_server_goes_on_where_the_old_one_stopped(bench, loss):
     bench.serve()
     bench.drain(bench.ship("north"))
     assert bench.attackers("north") == ["10.0.0.5", "10.0.0.6"]
+    assert sum("host history" in text for text in bench.faults("north")) == (loss != "nothing")
+
+
+def test_a_log_that_is_absent_or_has_stopped_growing_is_a_fault(bench, monkeypatch):
+    bench.serve()
+    north = bench.ship("north")
+    bench.until(lambda: "there is no" in told(north)["fault"])
+    bench.write("north", builders.calm(300, seconds=10))
+    bench.until(lambda: told(north)["flows"] == 300)
+    assert not told(north)["fault"]
+    for limit in ("silence.FAULT_AFTER", "silence.NOTICE_AFTER", "gaps.SHORTEST_HOLE"):
+        monkeypatch.setattr(f"nids_plugin.live.{limit}", 0.2)
+    bench.until(lambda: "has given no flow" in told(north)["fault"])
+    bench.drain(north)
+    assert ["No flow has come" in text for text in bench.faults("north")] == [True]

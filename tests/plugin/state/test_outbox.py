@@ -30,9 +30,49 @@ def test_a_second_reading_adds_only_what_is_new(outbox, tmp_path):
     shifted = replace(SCAN, ts=SCAN.ts + 1, incident="c")
     hour_later = replace(SCAN, ts=SCAN.ts + 3600, incident="d")
     reopened = Outbox(tmp_path / "outbox.sqlite")
-    new = reopened.store([SCAN, shifted, REPEAT, OTHER, hour_later], "second")
+    new = reopened.store([shifted, replace(REPEAT, incident="c"), OTHER, hour_later], "second")
     assert new == [REPEAT, OTHER, hour_later]
     assert reopened.waiting(9) == list(enumerate([SCAN, *new], 1))
+
+
+OPEN = replace(SCAN, dst=None, targets=("10.0.0.9",), first_seen=SCAN.ts - 5, last_seen=SCAN.ts)
+UPDATE = replace(OPEN, ts=SCAN.ts + 60, last_seen=SCAN.ts + 60, repeat=1)
+CLOSING = replace(UPDATE, ts=SCAN.ts + 900, ended=True)
+
+
+@pytest.mark.parametrize(
+    "difference",
+    [
+        {"targets": ("10.0.0.10",)},
+        {"first_seen": SCAN.ts + 20, "last_seen": SCAN.ts + 30},
+        {"vlan": 20},
+        {"domain": "example.org"},
+    ],
+)
+def test_another_incident_of_the_same_attacker_is_no_repeat(outbox, difference):
+    other = replace(OPEN, ts=SCAN.ts + 30, incident="b", **difference)
+    outbox.store([OPEN], "first")
+    assert outbox.store([other], "second") == [other]
+
+
+def test_one_earlier_incident_stands_for_only_one_of_a_second_reading(outbox):
+    outbox.store([OPEN], "first")
+    twins = [replace(OPEN, incident=name) for name in "bc"]
+    assert outbox.store(twins, "second") == twins[1:]
+
+
+def test_an_incident_that_came_back_under_another_id_is_closed_under_its_first(outbox):
+    outbox.store([OPEN], "first")
+    assert outbox.store([replace(OPEN, incident="b")], "second") == []
+    assert outbox.store([replace(CLOSING, incident="b")] * 2, "third") == [CLOSING]
+
+
+@pytest.mark.parametrize("first", [[OPEN, UPDATE], [OPEN, CLOSING]])
+@pytest.mark.parametrize("second", [[OPEN, CLOSING], [OPEN, UPDATE, replace(CLOSING, repeat=2)]])
+def test_the_closing_notice_comes_once_however_two_readings_number_it(outbox, first, second):
+    told = outbox.store(first, "first") + outbox.store(second, "second")
+    assert [notice.repeat for notice in told] == list(range(len(told)))
+    assert [notice for notice in told if notice.ended] == told[-1:]
 
 
 def test_zeek_gets_the_next_batch_only_when_it_has_acknowledged(outbox, tmp_path):

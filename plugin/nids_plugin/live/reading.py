@@ -1,0 +1,113 @@
+"""One file that is being read. Its mark always says which of its rows have been given."""
+
+from __future__ import annotations
+
+import logging
+import math
+import time
+
+import numpy as np
+
+from nids_plugin.errors import NidsError
+from nids_plugin.flows import Flows
+from nids_plugin.live.log_file import LogFile, zeek_stamp
+from nids_plugin.live.merging import Timed
+from nids_plugin.live.place import Mark, Progress
+from nids_plugin.readers import Decoder, Problems
+
+log = logging.getLogger(__name__)
+
+_FOOTER = 64  # bytes; room for a `#close` line
+MOSTLY_BAD = 100  # rows, at the least, before a file's bad rows are a notice
+
+
+class Reading:
+    """Decodes a chunk of lines at a time, and holds its rows until their turn comes."""
+
+    def __init__(self, file: LogFile, mark: Mark, progress: Progress, problems: Problems) -> None:
+        self.file, self.mark, self.progress = file, mark, progress
+        self.held: Timed | None = None
+        self.at_end = False  # there were no more lines at the last look
+        self.opened_at = time.monotonic()
+        self.grew_at = -math.inf
+        self.trouble = ""  # why rows were lost; for the follower to take
+        self._problems = problems
+        self._decoder: Decoder | None = None
+        self._reached = mark.begins or -math.inf
+        file.skip_to(mark.offset)
+
+    @property
+    def next_time(self) -> float:
+        """About when its next row was written."""
+        return float(self.held.clock[0]) if self.held else self._reached
+
+    def fill(self, size: int) -> None:
+        """Decode about `size` more bytes, if they are there. Raises Truncated or Damaged."""
+        # A chunk that was partly given is cut as before, so that its rows come in the same order.
+        ready = self.file.lines_ready(self.mark.chunk or size, at_least=self.mark.chunk)
+        self.at_end = not ready
+        if ready:
+            self.grew_at = time.monotonic()
+            self._decode(self.file.offset, self.file.take(ready))
+
+    def take_last_line(self) -> bool:
+        """The file is over: decode a last line that has no newline. False if there is none."""
+        start, rest = self.file.offset, self.file.take()
+        if rest:
+            self._decode(start, rest + b"\n")
+        return bool(rest)
+
+    def give(self, until: float) -> Timed | None:
+        """The held rows up to the time `until`."""
+        if self.held is None or self.held.clock[0] > until:
+            return None
+        count = int(np.searchsorted(self.held.clock, until, "right"))
+        if count < len(self.held.clock):
+            part, self.held = self.held.split(count)
+            self.mark.given += count
+        else:
+            part, self.held = self.held, None
+            self._pass_chunk()
+        self._reached = float(part.clock[-1])
+        return part
+
+    def _decode(self, start: int, lines: bytes) -> None:
+        mark = self.mark
+        batches = self._feed(lines)
+        mark.closed = zeek_stamp(b"close", lines[-_FOOTER:])
+        timed = Timed.of(Flows.concat(batches)) if batches else None
+        if timed is None or mark.given >= len(timed.clock):
+            self._pass_chunk()
+        else:
+            self.held = timed.split(mark.given)[1] if mark.given else timed
+            mark.chunk = len(lines)
+            mark.offset = start
+
+    def _feed(self, lines: bytes) -> list[Flows]:
+        mark, shown = self.mark, len(self._problems.examples)
+        if self._decoder is None:
+            lost_header = not mark.header and not self.file.has_header
+            self._decoder = self._new_decoder(self.progress.header if lost_header else mark.header)
+        decoder = self._decoder
+        try:
+            batches = decoder.feed(lines)
+        except NidsError as error:
+            batches, self.trouble = [], str(error).removeprefix(f"{mark.name}: ")
+            self._decoder = self._new_decoder("")
+        if decoder.first_problem and decoder.bad > max(decoder.good, MOSTLY_BAD):
+            self.trouble = f"most rows are bad, such as: {decoder.first_problem.cause}"
+        for problem in self._problems.examples[shown:]:
+            log.warning("skipped a bad row: %s", problem)
+        return batches
+
+    def _new_decoder(self, header: str) -> Decoder:
+        decoder = Decoder(self.mark.name, self._problems, header.encode("latin-1"))
+        decoder.line = self.mark.line
+        return decoder
+
+    def _pass_chunk(self) -> None:
+        assert self._decoder
+        mark = self.mark
+        mark.offset, mark.line, mark.chunk, mark.given = self.file.offset, self._decoder.line, 0, 0
+        mark.header = self._decoder.header.decode("latin-1")
+        self.progress.header = mark.header or self.progress.header

@@ -13,9 +13,8 @@ import numpy as np
 
 from nids_plugin.errors import NidsError, printable
 from nids_plugin.live.log_file import PACKED, LogFile, Truncated
-from nids_plugin.live.merging import row_times
 from nids_plugin.live.sources import Sources
-from nids_plugin.readers import Decoder, Problems
+from nids_plugin.readers import Decoder, Problems, merge
 from nids_plugin.readers.unpack import Damaged
 
 log = logging.getLogger(__name__)
@@ -106,6 +105,6 @@ class Catalogue:
                 if not lines:
                     break
                 for flows in decoder.feed(lines):
-                    times += row_times(flows)[:DATING_ROWS].tolist()
+                    times += merge.times(flows)[:DATING_ROWS].tolist()
                 step *= 2
         return float(round(np.median(times[:DATING_ROWS]))) if times else None

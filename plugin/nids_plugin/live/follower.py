@@ -12,11 +12,11 @@ from nids_plugin.flows import Flows
 from nids_plugin.live import gaps
 from nids_plugin.live.catalogue import Entry
 from nids_plugin.live.log_file import LogFile, Truncated
-from nids_plugin.live.merging import Timed, merged
 from nids_plugin.live.place import Place
 from nids_plugin.live.reading import Reading
 from nids_plugin.live.sources import Sources
 from nids_plugin.live.survey import Survey
+from nids_plugin.live.timed import Timed, interleaved
 from nids_plugin.notices import Notice
 from nids_plugin.readers import Problems
 from nids_plugin.readers.unpack import Damaged
@@ -112,7 +112,7 @@ class Follower:
             return None
         self._finish_ended()
         if parts := self._due_rows():
-            return merged(parts)
+            return interleaved(parts)
         at_end = all(reading.at_end for reading in self._readings.values())
         self.caught_up = self.resting = at_end and not (self.survey.unread or self.survey.stale)
         if self.caught_up:
@@ -206,17 +206,13 @@ class Follower:
 
     def _due_rows(self) -> list[Timed]:
         """The held rows that no unread row comes before. A log at its end holds up nothing."""
-        bounds = [entry.begins or -math.inf for entry in self.survey.unread[:1]]
-        if len(self._readings) >= MAX_OPEN:
-            bounds = []
-        for reading in self._readings.values():
-            if reading.held is not None:
-                bounds += [reading.held.clock[-1]] if reading.file.has_more else []
-            elif not reading.at_end:
-                bounds.append(reading.next_time)
+        bounds = [math.inf]
+        if self.survey.unread and len(self._readings) < MAX_OPEN:
+            bounds.append(self.survey.unread[0].begins or -math.inf)
+        bounds += [reading.known_until for reading in self._readings.values()]
         parts = []
         for identity, reading in sorted(self._readings.items(), key=lambda r: r[1].next_time):
-            if part := reading.give(min(bounds, default=math.inf)):
+            if part := reading.give(min(bounds)):
                 self.gaps += self.survey.note_rows(identity, part.clock)
                 parts.append(part)
         return parts

@@ -73,11 +73,10 @@ class LogFile:
             self._buffer = self._buffer or self._more(_STEP)
             self.take(min(len(self._buffer), offset - self.offset) or offset - self.offset)
 
-    def lines_ready(self, size: int, at_least: int = 0) -> int:
+    def lines_ready(self, size: int) -> int:
         """Read up to about `size` bytes ahead, and say how many of them are whole lines."""
         while True:
-            is_short = b"\n" not in self._buffer or len(self._buffer) < at_least
-            more = self._more(max(size, at_least + _STEP)) if is_short else b""
+            more = self._more(size) if b"\n" not in self._buffer else b""
             self._buffer += more
             # Checked after the read, so that rows written after a truncation never slip in.
             if not self.packed and self._row_now() != self._row:

@@ -31,9 +31,7 @@ class Mark(msgspec.Struct, omit_defaults=True):
     header: str = ""
     offset: int = 0
     line: int = 0
-    # The lines after `offset` of which only a part has been given: their size, and that part.
-    chunk: int = 0
-    given: int = 0
+    given: int = 0  # of the flows and events after `offset`, while the rest wait for their turn
     begun: bool = False  # it has given a row
     witnessed: bool = False  # we saw it appear, so no file can have come and gone just before it
     complete: bool = False  # it was rotated, and then read to its end

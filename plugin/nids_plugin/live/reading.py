@@ -11,9 +11,9 @@ import numpy as np
 from nids_plugin.errors import NidsError
 from nids_plugin.flows import Flows
 from nids_plugin.live.log_file import LogFile, zeek_stamp
-from nids_plugin.live.merging import Timed
 from nids_plugin.live.place import Mark, Progress
-from nids_plugin.readers import Decoder, Problems
+from nids_plugin.live.timed import Timed
+from nids_plugin.readers import Decoder, Problems, merge
 
 log = logging.getLogger(__name__)
 
@@ -41,20 +41,26 @@ class Reading:
         """About when its next row was written."""
         return float(self.held.clock[0]) if self.held else self._reached
 
+    @property
+    def known_until(self) -> float:
+        """No row that is still in the file comes before this. At its end, it holds up nothing."""
+        if self.held is None:
+            return math.inf if self.at_end else self._reached
+        return float(self.held.clock[-1]) if self.file.has_more else math.inf
+
     def fill(self, size: int) -> None:
         """Decode about `size` more bytes, if they are there. Raises Truncated or Damaged."""
-        # A chunk that was partly given is cut as before, so that its rows come in the same order.
-        ready = self.file.lines_ready(self.mark.chunk or size, at_least=self.mark.chunk)
+        ready = self.file.lines_ready(size)
         self.at_end = not ready
         if ready:
             self.grew_at = time.monotonic()
-            self._decode(self.file.offset, self.file.take(ready))
+            self._decode(self.file.take(ready))
 
     def take_last_line(self) -> bool:
         """The file is over: decode a last line that has no newline. False if there is none."""
-        start, rest = self.file.offset, self.file.take()
+        rest = self.file.take()
         if rest:
-            self._decode(start, rest + b"\n")
+            self._decode(rest + b"\n")
         return bool(rest)
 
     def give(self, until: float) -> Timed | None:
@@ -67,21 +73,19 @@ class Reading:
             self.mark.given += count
         else:
             part, self.held = self.held, None
-            self._pass_chunk()
+            self._pass_chunk(self.mark.given)
         self._reached = float(part.clock[-1])
         return part
 
-    def _decode(self, start: int, lines: bytes) -> None:
+    def _decode(self, lines: bytes) -> None:
         mark = self.mark
         batches = self._feed(lines)
         mark.closed = zeek_stamp(b"close", lines[-_FOOTER:])
-        timed = Timed.of(Flows.concat(batches)) if batches else None
-        if timed is None or mark.given >= len(timed.clock):
-            self._pass_chunk()
+        rows = sum(map(merge.items, batches))
+        if rows <= mark.given:  # there are none, or they were given before a restart
+            self._pass_chunk(rows)
         else:
-            self.held = timed.split(mark.given)[1] if mark.given else timed
-            mark.chunk = len(lines)
-            mark.offset = start
+            self.held = Timed.of(merge.skip(Flows.concat(batches), mark.given))
 
     def _feed(self, lines: bytes) -> list[Flows]:
         mark, shown = self.mark, len(self._problems.examples)
@@ -96,6 +100,8 @@ class Reading:
             self._decoder = self._new_decoder("")
         if decoder.first_problem and decoder.bad > max(decoder.good, MOSTLY_BAD):
             self.trouble = f"most rows are bad, such as: {decoder.first_problem.cause}"
+        if decoder.doubt and decoder.good > MOSTLY_BAD:
+            self.trouble = decoder.doubt
         for problem in self._problems.examples[shown:]:
             log.warning("skipped a bad row: %s", problem)
         return batches
@@ -105,9 +111,11 @@ class Reading:
         decoder.line = self.mark.line
         return decoder
 
-    def _pass_chunk(self) -> None:
+    def _pass_chunk(self, given: int) -> None:
+        """Move the mark past the decoded lines, of whose rows it had counted `given`."""
         assert self._decoder
         mark = self.mark
-        mark.offset, mark.line, mark.chunk, mark.given = self.file.offset, self._decoder.line, 0, 0
+        mark.offset, mark.line = self.file.offset, self._decoder.line
+        mark.given -= given
         mark.header = self._decoder.header.decode("latin-1")
         self.progress.header = mark.header or self.progress.header

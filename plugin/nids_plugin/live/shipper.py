@@ -268,5 +268,6 @@ def _check(settings: Settings) -> None:
 
 
 def _follower(settings: Settings) -> Follower:
-    profile = "flow" if settings.model == "flow" else "conn"
+    names_flow_log = any(path.stem == "flow" for path in settings.follow)
+    profile = "flow" if settings.model == "flow" or names_flow_log else "conn"
     return Follower(settings.follow, settings.archive, profile)

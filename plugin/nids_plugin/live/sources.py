@@ -13,6 +13,7 @@ from nids_plugin.live import folders
 
 FLOWS = "flows"  # stands for conn.log, flow.log or eve.json. The others have Zeek's names.
 EVE = "eve.json"
+OPEN_LOGS = ("open_conn", "conn_long")  # from packages that log a connection while it lasts
 
 # Also a thread's eve.3.json, and Security Onion's eve-2026-01-01-10:00.json.
 _LIVE_EVE = re.compile(r"eve(?P<date>-\d{4}-[-_:T\d]*)?(\.\d{1,3})?\.json")
@@ -62,10 +63,11 @@ class Sources:
         self.names = {}
         for path in self._files:
             name = EVE if _LIVE_EVE.fullmatch(path.name) else path.name
-            log = next((log for log in LOGS if name in _spellings(log)), FLOWS)
+            log = next((log for log in (*LOGS, *OPEN_LOGS) if name in _spellings(log)), FLOWS)
             self.names[log] = sorted({name, *self.names.get(log, ())})
         present = [entry.name for folder in self._folders for entry in folders.entries(folder)]
-        for log in (FLOWS, *LOGS):
+        beside = LOGS if self._profile == "flow" else (*LOGS, *OPEN_LOGS)
+        for log in (FLOWS, *beside):
             if log not in self.names and not self.from_suricata:  # eve.json holds all its events
                 choices = [*_spellings(self._profile), EVE] if log == FLOWS else _spellings(log)
                 self.names[log] = [_choose(choices, chosen.get(log, ""), present)]
@@ -102,8 +104,8 @@ class Sources:
 
 
 def _spellings(log: str) -> list[str]:
-    """Best first. Corelight's json-streaming package writes each log a second time."""
-    return [f"{log}.log", f"{log}.json", f"json_streaming_{log}.log"]
+    """Best first. The last two are copies that some packages write, and one of them is enough."""
+    return [f"{log}.log", f"{log}.json", f"json_streaming_{log}.log", f"{log}_red.log"]
 
 
 def _choose(choices: Sequence[str], chosen: str, present: Sequence[str]) -> str:

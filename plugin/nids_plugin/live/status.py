@@ -42,16 +42,10 @@ class Reporter:
             added = max(sensor["flows"] - before.get(name, sensor["flows"]), 0)
             sensor["flows_per_second"] = round(added / (now - then or 1), 1)
         times = {"time": time.time(), "started": time.time() - (now - self._started_at)}
-        self.latest = {
-            **status,
-            **times,
-            "pid": os.getpid(),
-            "running": running,
-            "fault": self.fault,
-        }
-        self.due_at = now + min(
-            FIRST_PAUSE + PAUSE_GROWTH * (now - self._started_at), LONGEST_PAUSE
-        )
+        process = {"pid": os.getpid(), "running": running, "fault": self.fault}
+        self.latest = {**status, **times, **process}
+        pause = FIRST_PAUSE + PAUSE_GROWTH * (now - self._started_at)
+        self.due_at = now + min(pause, LONGEST_PAUSE)
         text = json.dumps(self.latest).encode()
         try:
             with replacing(self._path, 0o640, durable=False) as out:

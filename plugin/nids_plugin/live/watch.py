@@ -17,6 +17,7 @@ from nids_plugin.model.bundle import Bundle, load_bundle
 from nids_plugin.model.engines.base import Engine
 from nids_plugin.model.engines.choice import open_engine
 from nids_plugin.notices import Notice
+from nids_plugin.readers.doubles import Doubles
 from nids_plugin.settings import Settings
 from nids_plugin.state import checkpoint
 
@@ -55,6 +56,8 @@ class Watch:
         self._number = self._sent = self._stored = 0
         self._changed, self._unsaved = False, 0
         self._save_at = time.monotonic() + model.settings.checkpoint_seconds
+        # Here and not in the shipper, so that what it has seen is saved with the place.
+        self._doubles = Doubles()
         self.detector = self._new_detector()
         if path.exists():
             self._restore()
@@ -98,7 +101,9 @@ class Watch:
         if not self._changed or (when_due and time.monotonic() < self._save_at):
             return
         try:
-            checkpoint.save(self.path, self.detector, self._place, self._unconfirmed)
+            checkpoint.save(
+                self.path, self.detector, self._place, self._unconfirmed, self._doubles.state
+            )
         except NidsError as error:
             if printable(error) != self.fault:
                 log.error("%s; detection goes on, and a restart would read the log again", error)
@@ -126,8 +131,8 @@ class Watch:
         if isinstance(request, Tick):
             notices = self.detector.tick(request.idle)
         elif flows is not None:
-            notices = self.detector.feed(flows)
-            self._unsaved += len(flows)
+            notices = self.detector.feed(self._doubles.drop(flows))
+            self._unsaved += len(flows) + len(flows.events or ())
         if self._unsaved > CHECKPOINT_FLOWS:
             self._save_at = 0.0
         if notices or request.place != self._place:
@@ -145,9 +150,12 @@ class Watch:
 
     def _restore(self) -> None:
         try:
-            self._place, self._unconfirmed = checkpoint.restore(self.path, self.detector)
+            self._place, self._unconfirmed = checkpoint.restore(
+                self.path, self.detector, self._doubles.state
+            )
             self._saved = self._place
         except NidsError as error:
             aside = self.path.replace(self.path.with_suffix(".unreadable"))
             log.error("%s; %s starts without host history (kept: %s)", error, self.name, aside)
             self.detector, self._damage = self._new_detector(), printable(error)
+            self._doubles = Doubles()

@@ -33,7 +33,13 @@ class Doubles:
         self._recent = np.zeros((_RECENT_BUCKETS, _WAYS), np.uint64)
         self._open = np.zeros((_OPEN_BUCKETS, _WAYS), np.uint64)
         self._open_packets = np.zeros((_OPEN_BUCKETS, _WAYS))
-        self._any_open = False
+        self._any_open = np.zeros(1, bool)
+
+    @property
+    def state(self) -> dict[str, np.ndarray]:
+        """What a checkpoint saves, and fills again."""
+        names = ("recent", "open", "open_packets", "any_open")
+        return {f"doubles.{name}": getattr(self, f"_{name}") for name in names}
 
     def drop(self, batch: Flows) -> Flows:
         """The batch without what has been seen before."""
@@ -41,13 +47,13 @@ class Doubles:
         if not len(batch):
             return replace(batch, events=events)
         rows = batch.rows
-        self._any_open = self._any_open or bool(rows["open"].any())
-        if self._any_open:
+        self._any_open |= rows["open"].any()
+        if self._any_open[0]:
             rows = arrays.join_records([rows])  # a copy, in which to mark the updates
         digests, keep = np.zeros(len(rows), np.uint64), np.ones(len(rows), bool)
         _mix_connections(rows, 1000, digests)
         _mix_texts(*arrays.text_buffers(batch.uid), digests)
-        if self._any_open:
+        if self._any_open[0]:
             _follow_open(rows, digests, self._open, self._open_packets, keep)
         _mix_totals(rows, arrays.lengths(batch.uid), digests)
         _keep_new(digests, rows["open"] == 0, self._recent, keep)

@@ -54,8 +54,8 @@ def test_run_reports_reloads_and_drains(tmp_path, config):
         config.write_text("not TOML")
         run.child.send_signal(signal.SIGHUP)
         until(lambda: run.said.count("not reloaded") == 2)
-        until(lambda: "not reloaded" in invoke("status", "--config", config).output)
-        assert invoke("status", "--config", config).exit_code == 1
+        until(lambda: "not reloaded" in invoke("status", "--state-dir", state).output)
+        assert invoke("status", "--state-dir", state).exit_code == 1
         config.write_text(good + '[[allow]]\nsrc = "10.0.0.6"\nreason = "our scanner"\n')
         run.child.send_signal(signal.SIGHUP)
         until(lambda: "1 allow-list" in run.said)

@@ -26,6 +26,16 @@ export {
 		Web_Attack,
 		## The host in *src* keeps calling what may be its controller.
 		Command_And_Control,
+		## The host in *src* passes data in DNS look-ups under one domain.
+		DNS_Tunnel,
+		## The host in *src* looks up many made-up domains, as malware seeks its controller.
+		DGA,
+		## A host ran programs on other hosts, or spread among them.
+		Lateral_Movement,
+		## A host uploaded far more than it and the receiver had before.
+		Exfiltration,
+		## A host that had been guessing passwords got in.
+		Login_After_Guessing,
 		## An attack of a class that has no notice of its own.
 		Attack,
 		## The sensor sees one side only, or drops packets for their checksums.
@@ -190,7 +200,15 @@ function raise(text: string)
 	if ( f?$p )
 		n$p = count_to_port(f$p, protocols[f$proto]);
 
-	NOTICE(n);
+	# An incident's end, with its final counts, is for the log alone: no policy
+	# sees it, so that nobody gets a second mail.
+	if ( n$nids?$ended && n$nids$ended && n$nids$repeat > 0 )
+		{
+		add n$actions[Notice::ACTION_LOG];
+		Log::write(Notice::LOG, n);
+		}
+	else
+		NOTICE(n);
 	}
 
 function acknowledge()

@@ -36,6 +36,7 @@ class ScanResult:
     engine: str
     verdicts: pd.DataFrame | None = None  # a row for each flow, if they were asked for
     coverage: Coverage | None = None
+    home_networks: Sequence[str] = ()  # those that were worked out from the traffic
 
 
 def detect(frame: pd.DataFrame, **options: Any) -> ScanResult:
@@ -96,7 +97,7 @@ def scan_flows(
     if ends:
         began, ended = merge.clock(ends[0])[0], merge.clock(ends[-1])[-1]
         coverage = replace(coverage, first=round(float(began), 6), last=round(float(ended), 6))
-    return ScanResult(notices, detector.counts, opened.name, table, coverage)
+    return ScanResult(notices, detector.counts, opened.name, table, coverage, detector.home_networks)
 
 
 def _up_to_a_flow(batches: Iterator[Flows]) -> tuple[list[Flows], str]:

@@ -52,6 +52,7 @@ class Notice:
     vlan: Count | None = None
     src_name: str | None = None  # as the host calls itself in DHCP, Kerberos or NTLM
     dst_name: str | None = None
+    community_id: str | None = None  # of the flow `uid`; only EVE alerts carry it
 
 
 def notice_fields(notice: Notice) -> dict[str, Any]:

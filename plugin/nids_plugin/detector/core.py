@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from nids_plugin.detector.allowlist import AllowList
+from nids_plugin.detector.finding import Finder, Finding
 from nids_plugin.detector.health import Health
 from nids_plugin.detector.incidents.tracking import Incidents
 from nids_plugin.detector.snapshot import fill_by_name, packed, unpacked
@@ -21,6 +22,7 @@ from nids_plugin.model.fitness import check_profile, check_usable
 from nids_plugin.model.history import HOLD_SECONDS, MUTED, SIZE, VERDICT, History
 from nids_plugin.model.judge import Judge
 from nids_plugin.notices import Notice
+from nids_plugin.units import DAY
 
 _VALUES = "values.json"  # in a snapshot: all that is not an array
 
@@ -46,11 +48,12 @@ class Detector:
     ) -> None:
         check_usable(bundle)
         self.counts = dict.fromkeys(("flows", "judged", "flagged", "muted", "notices"), 0)
-        self._allow = allow or AllowList()
         self._features = FeatureMaker(local_nets, bundle.manifest.columns)
         self._history = History(bundle.manifest)
         self._judge = Judge(Cascade(bundle, engine), self._history, thorough)
-        self._incidents = Incidents(bundle, sensor, hindsight)
+        self._finders: dict[str, Finder] = {}
+        self._incidents = Incidents(bundle, sensor, hindsight, lambda _address, _vlan: None)
+        self._incidents.mute(allow or AllowList())
         self._health = Health(sensor)
         self._warnings: list[Notice] = []
         self._trace: list[np.ndarray] | None = [] if trace else None
@@ -58,39 +61,41 @@ class Detector:
 
     @property
     def allow(self) -> AllowList:
-        return self._allow
+        return self._incidents.allow
 
     @allow.setter
     def allow(self, allow: AllowList) -> None:
-        self._allow = allow
         self._incidents.mute(allow)
 
+    @property
+    def home_networks(self) -> list[str]:
+        """Those that were worked out from the traffic, beside the private ranges."""
+        return self._features.home.worked_out()
+
+    def name_home_networks(self, local_nets: Sequence[str]) -> None:
+        self._features.home.name(local_nets)
+
     def feed(self, flows: Flows) -> list[Notice]:
-        """Take the log's next flows."""
+        """Take the log's next flows, and the events among them."""
         check_profile(self._bundle, flows)
-        history, at = self._history, 0
-        while at < len(flows):
-            some = flows[at : at + history.room]
+        at = 0
+        while True:  # a batch may hold events and no flow
+            some = flows[at : at + self._history.room]
+            self._take(some)
             at += len(some)
-            if self._trace is not None and history.count >= SIZE:  # about to be overwritten
-                self._trace.append(history.verdicts[history.count % SIZE :][: len(some)].copy())
-            batch = self._features(some)
-            history.add(batch, some.uid)
-            self.counts["judged"] += self._judge.stage1(batch)
-            self._release(history.now)
-        self.counts["flows"] += len(flows)
-        return self._notices()
+            if at == len(flows):
+                return self._notices()
 
     def tick(self, idle: float) -> list[Notice]:
         """No flow has come for `idle` seconds: do not let what is pending wait for one."""
         self._release(self._history.now + idle)
-        self._incidents.hurry(self._history.now + idle - HOLD_SECONDS)
+        self._incidents.schedule.hurry(self._history.now + idle - HOLD_SECONDS)
         return self._notices()
 
     def finish(self) -> list[Notice]:
         """The log has ended."""
         self._release(math.inf)
-        self._incidents.finish()
+        self._incidents.schedule.finish()
         return self._notices()
 
     def verdicts(self) -> tuple[np.ndarray, dict[int, str]]:
@@ -117,6 +122,7 @@ class Detector:
             "history": self._history.save(),
             "incidents": self._incidents.save(),
             "health": self._health.seen,
+            "finders": {name: finder.save() for name, finder in self._finders.items()},
         }
         return {**self._arrays(), _VALUES: packed(values)}
 
@@ -127,9 +133,12 @@ class Detector:
         fill_by_name(self._arrays(), snapshot)
         self.counts.update(values["counts"])
         self._health.seen.update(values["health"])
+        for name, saved in values.get("finders", {}).items():
+            if name in self._finders:
+                self._finders[name].load(saved)
         self._history.load(values["history"])
         self._incidents.load(values["incidents"])
-        self._incidents.mute(self._allow)
+        self._incidents.mute(self.allow)
         self._take_over_from(values["model"])
 
     @property
@@ -147,33 +156,67 @@ class Detector:
             "history": self._history.state,
             "judge": self._judge.state,
             "incidents": self._incidents.state,
+            **{name: finder.state for name, finder in self._finders.items()},
         }
         return {f"{part}.{name}": a for part, state in parts.items() for name, a in state.items()}
 
-    def _release(self, now: float) -> None:
+    def _take(self, flows: Flows) -> None:
+        history, first = self._history, self._history.count
+        if self._trace is not None and first >= SIZE:  # about to be overwritten
+            self._trace.append(history.verdicts[first % SIZE :][: len(flows)].copy())
+        batch = self._features(flows)
+        if len(flows):
+            history.add(batch, flows.uid)
+            self.counts["flows"] += len(flows)
+            self.counts["judged"] += self._judge.stage1(batch)
+        findings = [
+            finding
+            for finder in self._finders.values()
+            for finding in finder.take(flows, batch, self._features.home.contain)
+        ]
+        for finding in sorted(findings, key=lambda finding: (finding.position, finding.ts)):
+            self._take_finding(finding, first + finding.position)
+        self._release(history.now)
+
+    def _take_finding(self, finding: Finding, flows_before: int) -> None:
+        """Verdicts come first as far as they would have, had the batch ended at this finding."""
+        if flows_before:
+            clock = float(self._history.clocks[(flows_before - 1) % SIZE])
+            offset = self._history.offset(flows_before - 1)
+            self._release(clock, flows_before)
+            # Events run ahead of flows, which are logged at their end. A wrong date runs further.
+            now = min(max(finding.ts + offset, clock), clock + DAY)
+        else:  # with no conn.log, the findings are the only clock
+            now, offset = finding.ts, 0.0
+            self._incidents.schedule.attend(now)
+        if not self._incidents.take_finding(finding, now, offset):
+            self.counts["muted"] += finding.n
+
+    def _release(self, now: float, count: int | None = None) -> None:
         """Give their verdicts to the flows that have waited long enough at the time `now`."""
         history = self._history
-        end = history.first_waiting(now)
-        if end == history.released:
+        end = history.first_waiting(now, count or history.count)
+        if end <= history.released:
             return
-        flagged = self._unmuted(self._judge.stage2(end))
-        self.counts["flagged"] += len(flagged)
-        self._incidents.take(history, flagged, history.clocks[min(end, history.count - 1) % SIZE])
+        self.counts["flagged"] += len(self._unmuted(self._judge.stage2(end)))
+        self._incidents.take_verdicts(history, end)
+        # No flow before the first that still waits is to come.
+        self._incidents.schedule.attend(history.clocks[min(end, history.count - 1) % SIZE])
         self._warnings += self._health.take(history, end, self._bundle)
         history.released = end
 
     def _unmuted(self, flagged: np.ndarray) -> np.ndarray:
-        if not len(self._allow) or not len(flagged):
+        if not len(self.allow) or not len(flagged):
             return flagged
         at, family = flagged % SIZE, self._history.verdicts["family"]
         for kind in FAMILIES.values():
             own = at[family[at] == kind.number]
             if len(own):
-                family[own[self._allow.mutes(kind.note, self._history.rows.take(own))]] = MUTED
+                family[own[self.allow.mutes(kind.note, self._history.rows.take(own))]] = MUTED
         self.counts["muted"] += int((family[at] == MUTED).sum())
         return flagged[family[at] != MUTED]
 
     def _notices(self) -> list[Notice]:
-        notices, self._warnings = self._incidents.notices() + self._warnings, []
+        notices, self._warnings = self._incidents.schedule.notices() + self._warnings, []
         self.counts["notices"] += len(notices)
         return notices

@@ -2,7 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+from nids_plugin.features.maker import Described
+from nids_plugin.flows import Flows
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,6 +27,7 @@ class Finding:
     insider: bool  # src is on a home network
     dst: str | None
     port: int | None = None
+    src_port: int = 0  # of the first of `uids`, for its Community ID
     proto: str | None = None
     vlan: int = 0
     domain: str | None = None  # where it is set, it and not `dst` tells incidents apart
@@ -29,3 +37,18 @@ class Finding:
     why: str
     confidence: float
     uids: tuple[str, ...] = ()
+
+
+class Finder(Protocol):
+    """A set of rules. Its `state` and what it saves go into the detector's snapshot."""
+
+    @property
+    def state(self) -> dict[str, np.ndarray]: ...
+
+    def take(
+        self, flows: Flows, described: Described, is_inside: Callable[..., np.ndarray], /
+    ) -> list[Finding]: ...
+
+    def save(self) -> Any: ...
+
+    def load(self, saved: Any, /) -> None: ...

@@ -33,6 +33,12 @@ CHECKS = {
         "The sensor saw only one side of {:.0%} of recent connections. Check that its tap or"
         " mirror port carries both directions",
     ),
+    "placeless": Check(
+        SENSOR_FAULT, 5, 1.0, 7 * DAY,
+        "Neither end of many connections is on a known home network, and the traffic does not show"
+        " which end is yours, so calls to a controller may be missed. Name your networks with"
+        " --local-nets",
+    ),
     "drift": Check(
         DRIFT, 400, 0.5, 7 * DAY,
         "{:.0%} of recent flows are unlike any that the model was trained on, so its verdicts"
@@ -60,7 +66,9 @@ class Health:
         talks &= history.facts["src"][at] != history.facts["dst"][at]
         half_seen, damaged = half_seen[talks], history.rows["bad_checksum"][at[talks]] > 0
         sample = at[at % DRIFT_SAMPLE == 0]
+        placeless = at[history.facts["placeless"][at] > 0]
         return [
+            *self._check("placeless", history, placeless, np.ones(len(placeless), bool)),
             *self._check("checksums", history, at[talks], half_seen & damaged),
             *self._check("one_sided", history, at[talks], half_seen & ~damaged),
             *self._check("drift", history, sample, bundle.unfamiliar(history.features[sample])),

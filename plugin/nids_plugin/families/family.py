@@ -20,9 +20,13 @@ class Scope(NamedTuple):
     dst: bool = False
     port: bool = False
 
+    def includes(self, other: Scope) -> bool:
+        """Whether it has all the parts that the other has."""
+        return all(own or not theirs for own, theirs in zip(self, other, strict=True))
+
 
 SOURCE, TARGET = Scope(src=True), Scope(dst=True)
-SOURCE_AND_PORT = Scope(src=True, port=True)
+PAIR, SOURCE_AND_PORT = Scope(src=True, dst=True), Scope(src=True, port=True)
 CHANNEL = Scope(src=True, dst=True, port=True)
 
 
@@ -35,6 +39,12 @@ class Evidence(NamedTuple):
     # The least part of its channel's flows that the sum must be, so that the stray verdicts on a
     # long and busy channel cannot creep up to it.
     share: float = 0.0
+    wider: tuple[Scope, ...] = ()  # at most two, in which an attack that is spread out adds up
+    needs_answer: bool = False  # a connection that failed is no evidence of it
+
+    @property
+    def scopes(self) -> tuple[Scope, ...]:
+        return self.scope, *self.wider
 
 
 @dataclass(frozen=True)
@@ -67,6 +77,10 @@ class Family:
     # The party that belongs on a blocklist. None if it has none, or if its address may be forged.
     to_block: Literal["src", "dst", "domain"] | None = None
     outsiders_share: bool = True  # many outside sources with one target are one incident
+    named_targets: int = 10  # incidents of one source at a time; its further victims share one
+    has_lookalikes: bool = True  # the same flows could get another class, and only one is told
+    if_probing: str | None = None  # the family that its flows are, where they probe many ports
+    success: str | None = None  # the family that a far larger flow of a reported attacker is
     lingers: bool = False  # it comes and goes, so only a day of silence ends it
     training: Training = Training()
 

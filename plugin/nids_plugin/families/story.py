@@ -59,6 +59,8 @@ class Story:
 def scanning(story: Story) -> str:
     ports = story.one_port if story.ports == 1 else count(story.ports, "port")
     what = f"probed {ports} on" if story.has_ports and ports else "probed"
+    if story.proto == "icmp":
+        what = "sent ICMP probes to"
     fate = "were refused" if story.refused > story.unanswered else "went unanswered"
     share = 100 * max(story.refused, story.unanswered) // story.flows
     return f"{story.who} {what} {story.whom} {story.during}; {share}% {fate}"

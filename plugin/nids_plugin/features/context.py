@@ -1,6 +1,6 @@
 """Keeps the tables that `tables` declares, in a fixed size, and works out their columns.
 
-Counts fade on three time scales. A flow that is logged late counts as much as it would have by
+Counts fade on four time scales. A flow that is logged late counts as much as it would have by
 now, so the order of the rows matters little. A distinct count is exact in the same sense: each
 host or port in it has faded since it was last seen, which the finer table knows.
 """
@@ -14,13 +14,15 @@ import numpy as np
 from nids_plugin.features.column import SPREAD_STEPS, log2p, record_of
 from nids_plugin.features.facts import OPEN, has_failed, key_of
 from nids_plugin.features.own import MOST_BYTES, OWN_COLUMNS
-from nids_plugin.features.slots import claim, look_ahead, new_buckets, set_worth
-from nids_plugin.features.tables import FAST, MID, MOST, SLOW, STATISTICS, TABLES
+from nids_plugin.features.slots import ABSENT, claim, find, look_ahead, mix, new_buckets, set_worth
+from nids_plugin.features.tables import FAST, LONG, MID, MOST, SLOW, STATISTICS, TABLES
 from nids_plugin.kernels import Number, kernel
 
 MEMORY = 16  # flows that an average spans
 _MOST_RECENT_BYTES = 2.0**24
 _MOST_GAP_CHANGE = 4  # doublings: one long pause must not make a steady timer look random
+_SAME_GAP = 0.05  # doublings, which is about 3%
+_NEXT_DOOR = 256  # addresses apart
 _FORGOTTEN = 20  # time scales after which nothing is left of a count
 _BARELY_FADED = 0.02  # time scales below which two terms of the exponential's series are exact
 _TINY = np.float32(1e-6)  # averages stop here: arithmetic on subnormal numbers is very slow
@@ -30,14 +32,20 @@ _SECONDS_A_DOUBLING = 600
 
 _COUNTS = (
     "fast", "mid", "slow", "peers_mid", "peers_slow", "ports_mid", "ports_slow", "dead_ends",
-    "bytes",
+    "bytes", "worked",
 )  # fmt: skip
 _AVERAGES = (
     "failed", "open", "reply_only", "size", "size_spread", "reply", "reply_spread", "gap",
-    "gap_spread", "duration",
+    "gap_spread", "duration", "same_gap", "same_size", "next_door",
 )  # fmt: skip
+_LATEST = ("last_gap", "gap_before", "last_size")
 RECORD = np.dtype(
-    [("last", "f8"), ("row", "i8"), *((name, "f4") for name in _COUNTS + _AVERAGES)], align=True
+    [
+        ("last", "f8"),
+        ("last_address", "u4"),  # its low bits
+        *((name, "f4") for name in _COUNTS + _AVERAGES + _LATEST),
+    ],
+    align=True,
 )
 # How new a flow's key was to a table: 1 if never seen, 0 if seen just now.
 _NOVELTY = np.dtype([("mid", "f4"), ("slow", "f4")])
@@ -57,21 +65,19 @@ class Context:
             self._wanted[name] = np.array(places, np.uint8)
 
     def update(
-        self, first: int, rows: np.ndarray, facts: np.ndarray, own: np.ndarray, features: np.ndarray
-    ) -> np.ndarray:
-        """Take in the rows numbered from `first`. Returns each originator's row before, or -1."""
+        self, rows: np.ndarray, facts: np.ndarray, own: np.ndarray, features: np.ndarray
+    ) -> None:
+        """Take in some flows, whose `own` columns are known, and fill in the rest."""
         novelty = {name: np.zeros(len(rows), _NOVELTY) for name in TABLES}
-        earlier = {name: np.empty(len(rows), np.int64) for name in TABLES}
         column = len(OWN_COLUMNS)
         for name, table in TABLES.items():
             _update(
                 self.state[f"{name}.buckets"], self.state[f"{name}.records"],
-                _keys(facts, *table.scope), first, rows, facts, own,
+                _keys(facts, *table.scope), rows, facts, own,
                 novelty[table.peers_from], novelty[table.ports_from], novelty["channel"],
-                novelty[name], earlier[name], self._wanted[name], features, column,
+                novelty[name], self._wanted[name], features, column,
             )  # fmt: skip
             column += len(self._wanted[name])
-        return earlier["src"]
 
 
 @kernel()
@@ -99,50 +105,71 @@ def worth_of(clock: float, count: Number) -> float:
 
 @kernel(error_model="numpy")
 def _update(
-    buckets: np.ndarray, records: np.ndarray, keys: np.ndarray, first: int, rows: np.ndarray,
+    buckets: np.ndarray, records: np.ndarray, keys: np.ndarray, rows: np.ndarray,
     all_facts: np.ndarray, own: np.ndarray, new_peer: np.ndarray, new_port: np.ndarray,
-    new_channel: np.ndarray, novelty: np.ndarray, earlier: np.ndarray, wanted: np.ndarray,
-    features: np.ndarray, column: int,
+    new_channel: np.ndarray, novelty: np.ndarray, wanted: np.ndarray, features: np.ndarray,
+    column: int,
 ) -> None:  # fmt: skip
     """Add each flow to its record in one table, and write that table's `wanted` statistics."""
-    one = np.float32(1)
     blank, found = np.zeros(1, records.dtype), np.zeros(1, _FOUND)
     found_values = found.view(np.float32)
     for i in range(len(keys)):
-        facts = all_facts[i]
+        row, facts = rows[i], all_facts[i]
         look_ahead(buckets, records, keys, i)
         slot, new = claim(buckets, keys[i])
         if new:
             records[slot] = blank[0]
-            records[slot]["last"], records[slot]["row"] = facts["start"] - _FORGOTTEN * SLOW, -1
+            records[slot]["last"] = facts["start"] - _FORGOTTEN * SLOW
         record = records[slot]
-        earlier[i], record["row"] = record["row"], first + i
+        gap = log2p(min(abs(facts["start"] - record["last"]), SLOW) * 1000)
+        if new or not facts["repeat"]:
+            flows_before = _count(
+                record, row, facts, new_peer[i], new_port[i], new_channel[i], novelty[i]
+            )
+            _average(record, row, facts, own[i], gap, flows_before)
+            set_worth(buckets, slot, worth_of(facts["clock"], record["slow"]))
 
-        # Either the record fades up to this flow, or this flow fades up to the record.
-        age = abs(facts["start"] - record["last"])
-        fast, mid, slow = fade(age, FAST), fade(age, MID), fade(age, SLOW)
-        if facts["start"] >= record["last"]:
-            record["last"] = facts["start"]
-            novelty[i]["mid"], novelty[i]["slow"] = one - mid, one - slow
-            _fade_counts(record, fast, mid, slow)
-            fast = mid = slow = one
-        flows_before = record["slow"]
-        record["fast"] += fast
-        record["mid"] += mid
-        record["slow"] += slow
-        record["peers_mid"] += mid * new_peer[i]["mid"]
-        record["peers_slow"] += slow * new_peer[i]["slow"]
-        record["ports_mid"] += mid * new_port[i]["mid"]
-        record["ports_slow"] += slow * new_port[i]["slow"]
-        record["dead_ends"] += slow * new_channel[i]["slow"] * np.float32(has_failed(facts))
-        record["bytes"] += mid * min(rows[i]["src_bytes"], np.float32(MOST_BYTES))
-        set_worth(buckets, slot, worth_of(facts["clock"], record["slow"]))
-
-        gap = log2p(min(age, SLOW) * 1000)
-        _average(record, facts, own[i], gap, flows_before)
         _report(record, gap, found[0])
+        found[0]["asked"] = _asked(buckets, records, facts) if facts["reply_only"] else 0
         for k in range(len(wanted)):
             features[i, np.uint64(column + k)] = found_values[wanted[k]]
+
+
+@kernel(inline="always")
+def _count(
+    record: np.void, row: np.void, facts: np.void, new_peer: np.void, new_port: np.void,
+    new_channel: np.void, novelty: np.void,
+) -> Number:  # fmt: skip
+    """Add a flow to the counts, and fill in its `novelty`. Returns the flows before it."""
+    one, failed = np.float32(1), np.float32(has_failed(facts))
+    # Either the record fades up to this flow, or this flow fades up to the record.
+    age = abs(facts["start"] - record["last"])
+    fast, mid, slow = fade(age, FAST), fade(age, MID), fade(age, SLOW)
+    if facts["start"] >= record["last"]:
+        record["last"] = facts["start"]
+        novelty["mid"], novelty["slow"] = one - mid, one - slow
+        _fade_counts(record, fast, mid, slow)
+        record["worked"] *= fade(age, LONG)
+        fast = mid = slow = one
+    flows_before = record["slow"]
+    record["fast"] += fast
+    record["mid"] += mid
+    record["slow"] += slow
+    record["peers_mid"] += mid * new_peer["mid"]
+    record["peers_slow"] += slow * new_peer["slow"]
+    record["ports_mid"] += mid * new_port["mid"]
+    record["ports_slow"] += slow * new_port["slow"]
+    record["dead_ends"] += slow * new_channel["slow"] * failed
+    record["bytes"] += mid * min(row["src_bytes"], np.float32(MOST_BYTES))
+    record["worked"] += one - failed
+    return flows_before
+
+
+@kernel(inline="always")
+def _asked(buckets: np.ndarray, records: np.ndarray, facts: np.void) -> Number:
+    """In the table `sweep`: how many hosts the target itself has tried on this port."""
+    slot = find(buckets, mix(mix(facts["dst"], np.uint64(0)), facts["port"]))
+    return np.float32(0) if slot == ABSENT else _capped(records[slot]["peers_slow"])
 
 
 @kernel(inline="always")
@@ -159,7 +186,9 @@ def _fade_counts(record: np.void, fast: Number, mid: Number, slow: Number) -> No
 
 
 @kernel(inline="always")
-def _average(record: np.void, facts: np.void, own: np.void, gap: Number, before: Number) -> None:
+def _average(
+    record: np.void, row: np.void, facts: np.void, own: np.void, gap: Number, before: Number
+) -> None:
     """Move the averages towards this flow. A spread or a gap needs a flow `before` this one."""
     one = np.float32(1)
     rate = one / min(before + one, np.float32(MEMORY))
@@ -179,6 +208,17 @@ def _average(record: np.void, facts: np.void, own: np.void, gap: Number, before:
     record["failed"] = _towards(record["failed"], np.float32(has_failed(facts)), rate)
     record["open"] = _towards(record["open"], np.float32(facts["outcome"] == OPEN), rate)
     record["reply_only"] = _towards(record["reply_only"], np.float32(facts["reply_only"]), rate)
+
+    # A timer with retries has two or three gaps that take turns.
+    nearest_gap = min(abs(gap - record["last_gap"]), abs(gap - record["gap_before"]))
+    address = np.uint32(row["dst_lo"] & np.uint64(0xFFFFFFFF))
+    next_door = 0 < abs(np.int64(address) - np.int64(record["last_address"])) < _NEXT_DOOR
+    same_gap, same_size = nearest_gap < _SAME_GAP, sent == record["last_size"]
+    record["same_gap"] = _towards(record["same_gap"], np.float32(same_gap), gap_rate)
+    record["same_size"] = _towards(record["same_size"], np.float32(same_size), pair_rate)
+    record["next_door"] = _towards(record["next_door"], np.float32(next_door), pair_rate)
+    record["gap_before"], record["last_gap"] = record["last_gap"], gap
+    record["last_size"], record["last_address"] = sent, address
 
 
 @kernel(inline="always")
@@ -219,3 +259,7 @@ def _report(record: np.void, last_gap: Number, out: np.void) -> None:
     out["gap_spread"] = log2p(record["gap_spread"] * steps)
     out["last_gap"] = last_gap
     out["duration"] = record["duration"]
+    out["worked"] = _capped(record["worked"])
+    out["same_gap"] = record["same_gap"]
+    out["same_size"] = record["same_size"]
+    out["next_door"] = record["next_door"]

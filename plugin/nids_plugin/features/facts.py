@@ -22,11 +22,14 @@ FACTS = np.dtype(
         ("reply_only", "u1"),  # replies to requests that were never seen
         ("half_seen", "u1"),  # a conversation of which the sensor missed one side
         ("talked", "u1"),  # a TCP conversation, whole or not
+        ("repeat", "u1"),  # more of a connection that has had a row: no new flow
+        ("placeless", "u1"),  # it cannot be told which of its ends is at home
     ]
 )
 PORT_BITS = 16
 PORT_MASK = (1 << PORT_BITS) - 1
 FIRST_HIGH_PORT = 1024
+BARE_PACKET = 80  # bytes, at most, in one with no data: IPv6 and TCP with options
 
 _S0, _SF, _REJ, _OTH = STATE["S0"], STATE["SF"], STATE["REJ"], STATE["OTH"]
 _RSTO, _RSTR, _RSTRH, _S1 = STATE["RSTO"], STATE["RSTR"], STATE["RSTRH"], STATE["S1"]
@@ -36,6 +39,12 @@ _ICMP_REQUESTS = (8, 13, 15, 17, 128, 135)
 # Nobody sends TCP data in several packets without an answer; probes and retries are bare.
 _TALK_PACKETS, _TALK_BYTES = 4, 100  # at the least, beyond the headers
 _HEADERS_V4, _HEADERS_V6 = 64, 84  # IP and TCP, with the options of a SYN
+
+
+@kernel(inline="always")
+def host_key(hi: int, lo: int, vlan: int) -> int:
+    """The same address on two VLANs is two hosts."""
+    return mix(mix(hi, lo), vlan) if vlan else mix(hi, lo)
 
 
 @kernel(inline="always")
@@ -101,7 +110,7 @@ def establish(rows: np.ndarray, all_facts: np.ndarray) -> None:
         _orient(row, facts)
         # Zeek logs an ICMP message's type as the originator's port.
         port = row["src_port"] if row["proto"] in (ICMP, ICMP6) else row["dst_port"]
-        facts["src"] = mix(row["src_hi"], row["src_lo"])
-        facts["dst"] = mix(row["dst_hi"], row["dst_lo"])
+        facts["src"] = host_key(row["src_hi"], row["src_lo"], row["vlan"])
+        facts["dst"] = host_key(row["dst_hi"], row["dst_lo"], row["vlan"])
         facts["port"] = np.uint32(row["proto"]) << PORT_BITS | port
         facts["outcome"] = _outcome(row)

@@ -7,20 +7,22 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nids_plugin import arrays
 from nids_plugin.errors import NidsError, printable
 from nids_plugin.features import clock
 from nids_plugin.features.column import record_of
 from nids_plugin.features.context import Context
 from nids_plugin.features.facts import FACTS, establish
+from nids_plugin.features.home import HomeNetworks
 from nids_plugin.features.own import OWN_COLUMNS, fill_own_columns
+from nids_plugin.features.repeats import mark_repeats, new_connections
 from nids_plugin.features.tables import CONTEXT_COLUMNS
-from nids_plugin.flows import LOCAL, REMOTE, ROW, UNSTATED, Flows
-from nids_plugin.networks import PRIVATE, Networks
+from nids_plugin.flows import Flows
 
 DECLARED = {column.name: column for column in OWN_COLUMNS + CONTEXT_COLUMNS}
 COLUMNS = tuple(DECLARED)  # the `conn` profile
-_OWN = record_of((column.name for column in OWN_COLUMNS), len(COLUMNS))
 CHUNK = 4096  # rows whose features stay in the CPU's cache while every table visits them
+_OWN = record_of((column.name for column in OWN_COLUMNS), len(COLUMNS))
 
 
 class Described(NamedTuple):
@@ -30,64 +32,52 @@ class Described(NamedTuple):
     facts: np.ndarray  # of FACTS
     conn: np.ndarray  # float32, the COLUMNS
     features: np.ndarray  # float32, the columns that were asked for
-    earlier: np.ndarray  # the number of the originator's flow before this one, or -1
-
-
-def mark_local(rows: np.ndarray, local: Networks) -> None:
-    """Say which addresses are the site's own, where the log has not."""
-    for side in ("src", "dst"):
-        unstated = rows[f"{side}_local"] == UNSTATED
-        if unstated.any():
-            inside = local.contain(rows[f"{side}_hi"], rows[f"{side}_lo"])
-            np.copyto(rows[f"{side}_local"], np.where(inside, LOCAL, REMOTE), "unsafe", unstated)
 
 
 class FeatureMaker:
     """Describes the flows of one sensor, in the order of its log.
 
-    `columns` are any of COLUMNS and, for flow.log, CICFlowMeter's. `local_nets` decides the
-    direction of a flow where the log does not; the default is the private ranges.
+    `columns` are any of COLUMNS and, for flow.log, CICFlowMeter's. `local_nets` are the home
+    networks; without them, they are worked out.
     """
 
     def __init__(self, local_nets: Sequence[str] = (), columns: Sequence[str] = COLUMNS) -> None:
         self.columns = tuple(columns)
-        self._local = Networks(local_nets or PRIVATE)
-        self._context = Context()
+        self.home = HomeNetworks(local_nets)
+        self._context, self._connections = Context(), new_connections()
         self.state = {
             "clock": np.zeros(1, clock.CLOCK),
-            "count": np.zeros(1, np.int64),
+            **{f"home.{name}": array for name, array in self.home.state.items()},
+            **{f"connections.{name}": array for name, array in self._connections.items()},
             **self._context.state,
         }
 
     def __call__(self, flows: Flows) -> Described:
-        missing = [c for c in self.columns if c not in COLUMNS and c not in flows.measures]
-        if missing:
+        missing = [c for c in self.columns if c not in DECLARED and c not in flows.measures]
+        if missing and len(flows):
             raise NidsError(
                 f"the model needs the column '{printable(missing[0])}', which is absent"
             )
-        rows = np.ascontiguousarray(flows.rows).view(np.uint8).copy().view(ROW)
-        mark_local(rows, self._local)
+        rows = arrays.join_records([flows.rows])  # a copy, for they are oriented in place
         facts = np.empty(len(rows), FACTS)
         conn = np.empty((len(rows), len(COLUMNS)), np.float32)
-        earlier = np.empty(len(rows), np.int64)
         clock.advance(self.state["clock"], rows, facts)
+        self.home.mark(rows, facts)
         for at in range(0, len(rows), CHUNK):
             part = slice(at, at + CHUNK)
             own = conn[part].view(_OWN)[:, 0]
             establish(rows[part], facts[part])
+            mark_repeats(*self._connections.values(), rows[part], facts[part])
             fill_own_columns(rows[part], facts[part], own)
-            first = int(self.state["count"][0]) + at
-            earlier[part] = self._context.update(first, rows[part], facts[part], own, conn[part])
-        self.state["count"] += len(rows)
-        return Described(rows, facts, conn, self._select(conn, flows), earlier)
+            self._context.update(rows[part], facts[part], own, conn[part])
+        return Described(rows, facts, conn, self._select(conn, flows))
 
     def _select(self, conn: np.ndarray, flows: Flows) -> np.ndarray:
         if self.columns == COLUMNS:
             return conn
-        if DECLARED.keys() >= set(self.columns):
-            return conn.take([COLUMNS.index(name) for name in self.columns], axis=1)
-        features = np.empty((len(conn), len(self.columns)), np.float32)
+        places = [COLUMNS.index(name) if name in DECLARED else 0 for name in self.columns]
+        features = conn.take(places, axis=1)
         for at, name in enumerate(self.columns):
-            is_ours = name in DECLARED
-            features[:, at] = conn[:, COLUMNS.index(name)] if is_ours else flows.measures[name]
+            if name in flows.measures:
+                features[:, at] = flows.measures[name]
         return features

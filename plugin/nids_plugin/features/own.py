@@ -17,7 +17,7 @@ from nids_plugin.features.facts import (
     UNANSWERED,
     has_failed,
 )
-from nids_plugin.flows import ICMP, ICMP6, LOCAL, STATE, TCP, UDP
+from nids_plugin.flows import ICMP, ICMP6, LOCAL, SERVICE, STATE, TCP, UDP
 from nids_plugin.kernels import kernel
 from nids_plugin.phrases import count, size, span
 
@@ -40,6 +40,19 @@ NO_SERVICE = -1
 _SERVICE_OF_PORT = np.full(PORT_MASK + 1, NO_SERVICE, np.int8)
 for _kind, _ports in enumerate(SERVICES.values()):
     _SERVICE_OF_PORT[list(_ports)] = _kind
+
+# The same kinds, by the protocol that the sensor recognised. Directories take logins too.
+PROTOCOLS = {
+    "login": ("ssh", "ftp", "smb", "rdp", "imap", "pop3", "telnet", "vnc", "kerberos", "ldap"),
+    "database": ("mysql", "postgresql", "redis"),
+    "web": ("http",),
+    "tls": ("tls", "quic"),
+}
+DIRECTORY_PORTS = (88, 389)
+_KERBEROS, _LDAP = DIRECTORY_PORTS
+_SERVICE_OF_PROTOCOL = np.full(256, NO_SERVICE, np.int8)
+for _name, _protocols in PROTOCOLS.items():
+    _SERVICE_OF_PROTOCOL[[SERVICE[name] for name in _protocols]] = list(SERVICES).index(_name)
 
 # Larger values read the same, so that no outlier decides.
 MOST_SECONDS, MOST_PACKETS, MOST_BYTES, MOST_PACKET_SIZE = 4096.0, 4096, 2.0**22, 1500
@@ -99,6 +112,11 @@ OWN_COLUMNS = (
     _flag("upkeep_port", "an infrastructure port"),
     _flag("industrial_port", "an industrial port"),
     _flag("discovery_port", "a discovery port"),
+    # By the protocol that the sensor saw, where it says; else by the port.
+    _flag("login_service", "a service that takes logins"),
+    _flag("database_service", "a database"),
+    _flag("web_service", "a web service"),
+    _flag("tls_service", "a service behind TLS"),
 )
 
 
@@ -155,3 +173,13 @@ def fill_own_columns(rows: np.ndarray, all_facts: np.ndarray, columns: np.ndarra
         out["upkeep_port"] = service == UPKEEP
         out["industrial_port"] = service == INDUSTRIAL
         out["discovery_port"] = service == DISCOVERY
+
+        if has_port and row["dst_port"] in (_KERBEROS, _LDAP):
+            service = LOGIN
+        seen = _SERVICE_OF_PROTOCOL[row["service"]]
+        if seen != NO_SERVICE and not (seen == TLS and service != NO_SERVICE):  # as RDP in TLS
+            service = seen
+        out["login_service"] = service == LOGIN
+        out["database_service"] = service == DATABASE
+        out["web_service"] = service == WEB
+        out["tls_service"] = service == TLS

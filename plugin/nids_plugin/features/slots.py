@@ -13,6 +13,7 @@ from numba.extending import intrinsic
 from nids_plugin.kernels import Number, kernel
 
 WAYS = 4
+ABSENT = -1
 # When a bucket is full, the key of the lowest worth makes room.
 BUCKET = np.dtype([("key", "u8", WAYS), ("worth", "f8", WAYS)])
 # In keys. A record is fetched later than its bucket, because the bucket says where it is.
@@ -58,9 +59,9 @@ def claim(buckets: np.ndarray, key: int) -> tuple[Number, bool]:
 
 @kernel(inline="always")
 def find(buckets: np.ndarray, key: int) -> Number:
-    """The slot of a key, or -1."""
+    """The slot of a key, or ABSENT."""
     at, way = _place(buckets, key)
-    return at * WAYS + way if buckets[at]["key"][way] == key else -1
+    return at * WAYS + way if buckets[at]["key"][way] == key else ABSENT
 
 
 def _typed_prefetch(_context: Any, _address: Any) -> Any:

@@ -12,9 +12,9 @@ from typing import NamedTuple
 from nids_plugin.families.family import CHANNEL, SOURCE, SOURCE_AND_PORT, TARGET, Scope
 from nids_plugin.features.column import BYTES, COUNT, SECONDS, SHARE, SPREAD, Column, Unit
 from nids_plugin.phrases import count, size, span
-from nids_plugin.units import HOUR, MINUTE
+from nids_plugin.units import DAY, HOUR, MINUTE
 
-FAST, MID, SLOW = 2.0, 2 * MINUTE, 4 * HOUR  # in which a count fades to 1/e
+FAST, MID, SLOW, LONG = 2.0, 2 * MINUTE, 4 * HOUR, 2 * DAY  # in which a count fades to 1/e
 MOST = 1023  # larger counts read the same, so that a month of traffic looks like an hour of it
 
 # Smaller amounts are no reason to give a reader.
@@ -68,6 +68,10 @@ def _dead_ends(amount: float, phrase: str) -> str:
     return f"{_many(amount, 'failed target')} {phrase} in about {span(SLOW)}"
 
 
+def _worked(amount: float, phrase: str) -> str:
+    return "" if amount >= 1 else f"no flow {phrase} was answered"
+
+
 STATISTICS = (
     _counted("flows_fast", "flow", FAST),
     _counted("flows_mid", "flow", MID),
@@ -112,6 +116,14 @@ STATISTICS = (
         "duration", SECONDS, "How long a recent flow typically lasted",
         lambda time, of: f"flows of about {span(time)} {of}",
     ),
+    Statistic("worked", COUNT, "Flows that were answered, fading over 2 days", _worked),
+    _recent_share("same_gap", "came after the same gap as one just before"),
+    _recent_share("same_size", "sent as much as the one before"),
+    _recent_share("next_door", "went to a neighbour of the address before"),
+    Statistic(
+        "asked", COUNT, "For an unasked reply, hosts_slow of the flows that go the other way",
+        lambda hosts, _of: "" if hosts else "the target had asked nobody",
+    ),
 )  # fmt: skip
 
 
@@ -132,7 +144,7 @@ TABLES = {
     "channel": Table(
         CHANNEL, 1 << 17, "from the source to this service",
         "flows_fast flows_mid flows_slow failed open size size_spread reply_spread gap gap_spread"
-        " last_gap duration",
+        " last_gap duration worked same_gap same_size",
     ),
     "pair": Table(
         Scope(src=True, dst=True), 1 << 16, "between the two hosts",
@@ -140,11 +152,12 @@ TABLES = {
     ),
     "sweep": Table(
         SOURCE_AND_PORT, 1 << 16, "from the source to this port",
-        "flows_slow hosts_mid hosts_slow hosts_share dead_ends failed size_spread reply_spread",
+        "flows_slow hosts_mid hosts_slow hosts_share dead_ends failed size_spread reply_spread"
+        " worked next_door asked",
     ),
     "service": Table(
         Scope(dst=True, port=True), 1 << 16, "to this service",
-        "flows_fast flows_mid sources_mid sources_slow failed open size_spread",
+        "flows_fast flows_mid sources_mid sources_slow failed open size_spread worked",
     ),
     "src": Table(
         SOURCE, 1 << 15, "from the source",
@@ -155,7 +168,7 @@ TABLES = {
     "dst": Table(
         TARGET, 1 << 15, "to the target",
         "flows_fast flows_mid sources_mid sources_share ports_mid surge failed reply_only"
-        " bytes_mid size",
+        " bytes_mid size size_spread ports_share",
         peers_from="pair", ports_from="service",
     ),
 }  # fmt: skip

@@ -38,7 +38,7 @@ class Manifest:
     mean: tuple[float, ...]  # the networks see (x - mean) / scale
     scale: tuple[float, ...]
     classes: tuple[str, ...]  # the first is benign
-    window: str = "originator"  # or timeline, or none
+    window: str = "originator"  # a kind in `windows`
     source_kind: str = "zeek"  # the program that measured the training flows
     screen_cutoff: float = 0.0  # a flow that both tree models score below this is settled
     abnormal_cutoff: float = 0.5  # from this score on, stage 1 calls a flow abnormal

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from nids_plugin.families import FAMILIES, family_of
+from nids_plugin.families import BENIGN, FAMILIES, family_of
 from nids_plugin.model.bundle import Bundle
 from nids_plugin.model.engines.base import Engine
 from nids_plugin.model.windows import SIDE, STAGE1, gather
@@ -24,8 +24,13 @@ class Cascade:
         self.bundle, self._engine = bundle, engine
         manifest = bundle.manifest
         self._mean, self._scale = np.array([manifest.mean, manifest.scale], np.float32)
-        attacks = [FAMILIES[family_of(name)].number for name in manifest.classes[1:]]
-        self.families = np.array([0, *attacks])  # each class's family number; 0 for benign
+        names = [BENIGN, *map(family_of, manifest.classes[1:])]
+        # For each class: its family's number, and its class where its flows probe many ports.
+        self.families, self.as_probes = np.zeros(len(names), np.intp), np.arange(len(names))
+        for label, name in enumerate(names[1:], 1):
+            self.families[label], instead = FAMILIES[name].number, FAMILIES[name].if_probing
+            if instead is not None and instead in names:
+                self.as_probes[label] = names.index(instead)
         self._same_family = (self.families[:, None] == self.families).astype(np.float32)
 
     def screen(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from nids_plugin.features.facts import FACTS
 from nids_plugin.features.maker import COLUMNS, Described
+from nids_plugin.features.probing import is_port_probing
+from nids_plugin.features.slots import claim, new_buckets, set_worth
 from nids_plugin.flows import ROW
 from nids_plugin.kernels import kernel
 from nids_plugin.model.bundle import Manifest
-from nids_plugin.model.windows import follow
+from nids_plugin.model.windows import follow, window_keys, window_seconds
 
 SIZE = 1 << 16
 REACH = 1 << 15  # how many flows back a window or an incident looks
@@ -30,11 +32,27 @@ VERDICT = np.dtype(
         ("score", "f4"),  # stage 1's
         ("confidence", "f4"),
         ("baseline", "f4"),  # how many flows its channel has had: the column channel.flows_slow
+        ("is_web", "u1"),  # HTTP or TLS, whose size says nothing of a login
+        ("probing", "u1"),  # one host's bare packets at many ports
         ("label", "i2"),  # index into the model's classes
         ("family", "i2"),  # 0, MUTED, or a family's number
-    ]
+    ],
+    align=True,
 )
-_BASELINE = COLUMNS.index("channel.flows_slow")
+_BASELINE, _WEB, _TLS = map(COLUMNS.index, ("channel.flows_slow", "web_service", "tls_service"))
+
+
+class Ring(NamedTuple):
+    """The parts of the history that kernels read."""
+
+    rows: np.ndarray
+    facts: np.ndarray
+    verdicts: np.ndarray
+    uids: np.ndarray
+
+
+def uid_text(uid: np.ndarray) -> str:
+    return uid.tobytes().rstrip(b"\0").decode(errors="replace")
 
 
 class History:
@@ -42,19 +60,26 @@ class History:
 
     def __init__(self, manifest: Manifest) -> None:
         self._columns, self._classes = manifest.columns, manifest.classes
+        self._window = manifest.window
         self.rows = np.zeros(SIZE, ROW)
         self.facts = np.zeros(SIZE, FACTS)
         self.verdicts = np.zeros(SIZE, VERDICT)
         self.features = np.zeros((SIZE, len(manifest.columns)), np.float32)
         self.uids = np.zeros((SIZE, UID_BYTES), np.uint8)
-        self.clocks = np.zeros(SIZE)
+        self.clocks, self.starts = np.zeros(SIZE), np.zeros(SIZE)  # the facts' own, side by side
         self.earlier, self.later = np.zeros(SIZE, np.int64), np.zeros(SIZE, np.int64)
+        # For each window key, the number of its latest flow.
+        self.keys, self.latest = new_buckets(SIZE), np.zeros(SIZE, np.int64)
         self.count = 0
         self.released = 0  # flows before this one have their verdict
 
     @property
     def state(self) -> dict[str, np.ndarray]:
         return {name: part for name, part in vars(self).items() if isinstance(part, np.ndarray)}
+
+    @property
+    def ring(self) -> Ring:
+        return Ring(self.rows, self.facts, self.verdicts, self.uids)
 
     @property
     def room(self) -> int:
@@ -72,11 +97,12 @@ class History:
         self.facts[part].view(np.uint8)[:] = batch.facts.view(np.uint8)
         self.verdicts[part].view(np.uint8)[:] = 0
         self.verdicts["baseline"][part] = batch.conn[:, _BASELINE]
+        self.verdicts["is_web"][part] = batch.conn[:, _WEB] + batch.conn[:, _TLS]
+        self.verdicts["probing"][part] = is_port_probing(batch.conn)
         self.features[part], self.clocks[part] = batch.features, batch.facts["clock"]
-        self.earlier[part], self.later[part] = batch.earlier, -1
-        numbers = self.count + np.arange(len(uid))
-        linked = batch.earlier >= np.maximum(numbers - REACH, 0)
-        self.later[batch.earlier[linked] % SIZE] = numbers[linked]
+        self.starts[part] = batch.facts["start"]
+        keys = window_keys(self._window, batch)
+        _link(self.keys, self.latest, keys, self.count, self.earlier, self.later)
         _, offsets, text = uid.cast(pa.string()).buffers()
         _copy_uids(
             np.frombuffer(offsets, np.int32)[uid.offset :],
@@ -108,32 +134,47 @@ class History:
         places = {name: at for at, name in enumerate(manifest.classes)}
         labels = np.array([places.get(name, 0) for name in self._classes])
         self.verdicts["label"] = labels[self.verdicts["label"]]
+        self._window = manifest.window
         self._columns, self._classes = manifest.columns, manifest.classes
 
-    def uid(self, number: int) -> str:
-        return self.uids[number % SIZE].tobytes().rstrip(b"\0").decode(errors="replace")
+    def offset(self, number: int) -> float:
+        """How far the detector's clock was ahead of the log's at a flow."""
+        return float(self.starts[number % SIZE] - self.rows["ts"][number % SIZE])
 
-    def first_waiting(self, now: float) -> int:
-        """The first flow that must still wait for later ones."""
+    def first_waiting(self, now: float, count: int) -> int:
+        """The first flow that must still wait for later ones, when `count` flows have come."""
         waited = np.searchsorted(self._waiting_clocks(), now - HOLD_SECONDS)
-        return max(self.released + int(waited), self.count - HOLD_ROWS)
+        return max(self.released + int(waited), count - HOLD_ROWS)
 
-    def windows(self, numbers: np.ndarray, kind: str) -> np.ndarray:
+    def windows(self, numbers: np.ndarray) -> np.ndarray:
         """Where the neighbours of these waiting flows are, as far as each would have waited."""
         limit = self.clocks[numbers % SIZE] + HOLD_SECONDS
         end = self.released + np.searchsorted(self._waiting_clocks(), limit)
         end = np.minimum(end, numbers + HOLD_ROWS)
-        earlier, later = self.earlier, self.later
-        if kind == "timeline":
-            own = self.count - 1 - (self.count - 1 - np.arange(SIZE)) % SIZE
-            earlier, later = own - 1, own + 1
         first = np.maximum(numbers - REACH, 0)
-        if kind == "none":
+        if self._window == "none":
             first, end = numbers, numbers + 1
-        return follow(earlier, later, numbers, first, end)
+        seconds = window_seconds(self._window)
+        return follow(self.earlier, self.later, numbers, first, end, self.starts, seconds)
 
     def _waiting_clocks(self) -> np.ndarray:
         return self.clocks.take(np.arange(self.released, self.count) & (SIZE - 1))
+
+
+@kernel()
+def _link(
+    buckets: np.ndarray, latest: np.ndarray, keys: np.ndarray, first: int, earlier: np.ndarray,
+    later: np.ndarray,
+) -> None:  # fmt: skip
+    """Join each of the flows numbered from `first` to the flow before it that has its key."""
+    for number in range(first, first + len(keys)):
+        slot, new = claim(buckets, keys[number - first])
+        is_linked = not new and number - latest[slot] <= REACH
+        earlier[number % SIZE], later[number % SIZE] = latest[slot] if is_linked else -1, -1
+        if is_linked:
+            later[latest[slot] % SIZE] = number
+        latest[slot] = number
+        set_worth(buckets, slot, number + 1.0)
 
 
 @kernel()

@@ -21,7 +21,9 @@ class Judge:
         """Score the flows just added. Returns how many the networks had to see."""
         numbers = np.arange(self._history.count - len(batch.rows), self._history.count)
         screen, suspect = self.cascade.screen(batch.features)
-        sampled = numbers
+        new_flow = batch.facts["repeat"] == 0
+        suspect &= new_flow
+        sampled = np.where(new_flow, numbers, SETTLED)
         if not self._thorough:
             runs = self.state["buckets"], self.state["records"]
             score = np.maximum(screen[:, 0], screen[:, 1])
@@ -45,13 +47,15 @@ class Judge:
         abnormal = self.cascade.is_abnormal(verdicts["score"][numbers % SIZE])
         judged = numbers[(sampled == numbers) & abnormal]
         if len(judged):
-            labels, chances = self.cascade.stage2(history.features, self._windows(judged))
+            labels, chances = self.cascade.stage2(history.features, history.windows(judged))
             verdicts["label"][judged % SIZE] = labels
             verdicts["confidence"][judged % SIZE] = verdicts["score"][judged % SIZE] * chances
 
         at = numbers % SIZE
         for name in ("score", "confidence", "label"):
             verdicts[name][at] = verdicts[name][sampled % SIZE]
+        probes = at[verdicts["probing"][at] > 0]
+        verdicts["label"][probes] = self.cascade.as_probes[verdicts["label"][probes]]
         verdicts["family"][at] = families = self.cascade.families[verdicts["label"][at]]
         return numbers[families > 0]
 
@@ -60,9 +64,6 @@ class Judge:
         history.verdicts["sampled"][numbers % SIZE] = sampled
         judged = numbers[own]
         if len(judged):
-            scores = self.cascade.stage1(history.features, self._windows(judged), screen[own])
+            scores = self.cascade.stage1(history.features, history.windows(judged), screen[own])
             history.verdicts["score"][judged % SIZE] = scores
         return len(judged)
-
-    def _windows(self, numbers: np.ndarray) -> np.ndarray:
-        return self._history.windows(numbers, self.cascade.bundle.manifest.window)

@@ -20,6 +20,11 @@ from nids_plugin.state.outbox import Outbox
 BATCH = 500
 _LONGEST_EVENT = 1 << 20
 _OPENING = b'{"timestamp": "'
+_OWN_KEYS = (
+    "msg", "sub", "n", "confidence", "uids", "sources", "incident", "repeat", "targets",
+    "more_targets", "domain", "first_seen", "last_seen", "ended", "priority", "src_name",
+    "dst_name",
+)  # fmt: skip
 _SEVERITIES = {HIGH: 1, MEDIUM: 2, LOW: 3}  # as Suricata counts them
 
 
@@ -39,6 +44,8 @@ def as_alert(notice: Notice) -> dict[str, Any]:
         "dest_ip": notice.dst or many,
         "dest_port": notice.p,
         "proto": notice.proto and notice.proto.upper(),
+        "vlan": [notice.vlan] if notice.vlan else None,
+        "community_id": notice.community_id,
         "host": notice.sensor,
         "alert": {
             "action": "allowed",
@@ -51,10 +58,7 @@ def as_alert(notice: Notice) -> dict[str, Any]:
             "severity": severity,
             "metadata": {"mitre_technique_id": [notice.technique]} if notice.technique else {},
         },
-        "nids": {
-            name: getattr(notice, name)
-            for name in ("msg", "sub", "n", "confidence", "uids", "sources", "incident", "repeat")
-        },
+        "nids": {name: getattr(notice, name) for name in _OWN_KEYS},
     }
     return {name: value for name, value in event.items() if value is not None}
 

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from nids_plugin.detector.snapshot import packed, unpacked
+from nids_plugin.flows import LOCAL
 from nids_plugin.notices import Notice
 from nids_plugin.units import DAY, HOUR, MINUTE
 
@@ -27,6 +28,21 @@ def _renamed(records: np.ndarray, **new_names: str) -> np.ndarray:
     fields = (records.dtype.fields or {}).items()
     layout: Any = {new_names.get(name, name): field for name, field in fields}
     return records.view(np.dtype(layout))
+
+
+def _enlarged(
+    buckets: np.ndarray, records: np.ndarray, times: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """A hash table of `features.slots`, a power of two times as large. Each key keeps its way."""
+    new_buckets = np.zeros(times * len(buckets), buckets.dtype)
+    new_records = np.zeros(times * len(records), records.dtype)
+    old, way = np.nonzero(buckets["key"])
+    new = (buckets["key"][old, way] % np.uint64(len(new_buckets))).astype(np.int64)
+    for field in ("key", "worth"):
+        new_buckets[field][new, way] = buckets[field][old, way]
+    ways = len(records) // len(buckets)
+    new_records[new * ways + way] = records[old * ways + way]
+    return new_buckets, new_records
 
 
 def _checkpoint_1_to_2(arrays: Arrays) -> None:
@@ -52,7 +68,15 @@ def _checkpoint_1_to_2(arrays: Arrays) -> None:
     values["history"]["classes"] = classes
     incidents = values["incidents"]
     incidents["hour"], incidents["this_hour"] = incidents["this_hour"]
+    for incident in incidents["open"]:
+        incident["insider"] = bool(
+            arrays["incidents.examples"][incident["slot"]]["src_local"] == LOCAL
+        )
     arrays["values.json"] = packed(values)
+    arrays["history.starts"] = arrays["history.facts"]["start"]
+    arrays["incidents.buckets"], arrays["incidents.cases"] = _enlarged(
+        arrays["incidents.buckets"], arrays["incidents.cases"], times=4
+    )
 
 
 _CHECKPOINT_STEPS: dict[int, Callable[[Arrays], None]] = {1: _checkpoint_1_to_2}

@@ -8,7 +8,7 @@ from nids_plugin.features.column import record_of, undo_log2p
 from nids_plugin.features.maker import COLUMNS, DECLARED, FeatureMaker
 from nids_plugin.features.own import OWN_COLUMNS, fill_own_columns
 from nids_plugin.features.tables import CONTEXT_COLUMNS
-from nids_plugin.flows import LOCAL, Flows, address_text
+from nids_plugin.flows import LOCAL, REMOTE, SERVICE, Flows, address_text
 from testkit.builders import START, calm, flood, flows, guessing, mix, scan
 
 LOG = mix(calm(600), scan(300, start=START + 40), flood(300, start=START + 90), guessing(40))
@@ -81,12 +81,35 @@ def test_a_flipped_reflection_is_turned_round():
     assert (address_text(row["src_hi"], row["src_lo"]), row["src_bytes"]) == ("192.0.2.1", 1400)
 
 
-def test_the_log_decides_direction_before_the_setting():
+def test_named_networks_win_over_the_log():
     log = flows([START], "192.0.2.1", "10.0.0.1", **SMALL)
     assert (last(log, "src_local"), last(log, "dst_local")) == (0, 1)
     assert last(log, "src_local", local_nets=["192.0.2.0/24"]) == 1
+    log.rows["src_local"] = REMOTE
+    assert last(log, "src_local", local_nets=["192.0.2.0/24"]) == 1
     log.rows["src_local"] = LOCAL
     assert last(log, "src_local") == 1
+
+
+def test_the_same_address_on_two_vlans_is_two_hosts():
+    first, second = scan(100), scan(100, start=START + 3)
+    second.rows["vlan"] = 20
+    assert undo_log2p(last(mix(first, second), "src.flows_slow")) == pytest.approx(100, rel=0.01)
+
+
+def test_a_service_is_known_by_the_protocol_that_the_sensor_saw():
+    log = flows([START], "10.0.0.5", "10.0.0.9", **{**SMALL, "dst_port": 40022})
+    assert last(log, "login_service") == 0
+    log.rows["service"] = SERVICE["ssh"]
+    assert (last(log, "login_service"), last(log, "login_port")) == (1, 0)
+
+
+def test_a_row_for_each_packet_is_one_flow():
+    packets = flows(
+        START + np.arange(500) / 100, "10.0.0.5", "192.0.2.1", state="OTH", src_port=50000,
+        dst_port=443, dst_packets=1, dst_bytes=1420,
+    )  # fmt: skip
+    assert undo_log2p(last(packets, "dst.flows_mid")) == 1
 
 
 def test_a_missing_column_is_named():
@@ -100,7 +123,7 @@ def test_every_declared_column_is_written_and_has_a_meaning():
     fill_own_columns(described.rows, described.facts, own)
     assert [name for name in own.dtype.names if np.isnan(own[name]).any()] == []
     # A statistic that nothing writes stays 0.
-    assert [
-        c.name for c in CONTEXT_COLUMNS if not described.conn[:, COLUMNS.index(c.name)].any()
-    ] == []
+    replies = flows([START + 700], "10.0.1.1", "192.0.2.1", proto=17, dst_port=53, dst_packets=1)
+    conn = FeatureMaker()(mix(LOG, replies)).conn
+    assert [c.name for c in CONTEXT_COLUMNS if not conn[:, COLUMNS.index(c.name)].any()] == []
     assert all(column.meaning for column in DECLARED.values())

@@ -10,10 +10,10 @@ import numpy as np
 
 from nids_plugin.api import ScanResult, scan_logs
 from nids_plugin.errors import NidsError, printable
-from nids_plugin.features.maker import mark_local
+from nids_plugin.features.home import mark_local
 from nids_plugin.flows import Flows
 from nids_plugin.model.bundle import Bundle
-from nids_plugin.networks import PRIVATE, Networks
+from nids_plugin.networks import Networks
 from nids_plugin.notices import Notice
 from nids_plugin.phrases import count
 from nids_plugin.readers import Problems, read_logs
@@ -62,7 +62,7 @@ def survey(
         raise NidsError("adapt fits conn models: give it conn.log or Suricata's flow events")
     sensors, incidents = [], dict[str, Notice]()
     for name, log in _read(paths, problems).items():
-        mark_local(log.rows, Networks(settings.local_nets or PRIVATE))
+        mark_local(log.rows, Networks(settings.local_nets) if settings.local_nets else None)
         scan = partial(
             scan_logs, paths[name], model=bundle, sensor=name, verdicts=True,
             engine=settings.engine, local_nets=settings.local_nets,

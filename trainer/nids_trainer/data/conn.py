@@ -16,6 +16,7 @@ from tqdm import tqdm
 
 from nids_plugin.errors import NidsError
 from nids_plugin.features.maker import COLUMNS
+from nids_plugin.model.windows import CHANNEL
 from nids_trainer.data import samples
 from nids_trainer.data.dataset import Dataset, Part
 from nids_trainer.data.labels import ordered
@@ -56,7 +57,8 @@ def dataset_of(logs: list[Log], seed: int, count: int = EPISODES, view: View = _
         _part(train, count, (seed, 0), view, classes),
         _part(validation, max(round(count * _VALIDATION), 2), (seed, 1), view, classes),
     )
-    return Dataset("conn", COLUMNS, classes, *parts, sources=sorted({log.site for log in logs}))
+    sites = sorted({log.site for log in logs})
+    return Dataset("conn", COLUMNS, classes, *parts, window=CHANNEL, sources=sites)
 
 
 def split(logs: list[Log], seed: int) -> tuple[list[Log], list[Log]]:

@@ -52,7 +52,7 @@ class Dataset:
     train: Part
     validation: Part  # stops training, and fits the join and the cut-offs
     test: Part | None = None
-    window: str = "originator"  # or timeline, or none
+    window: str = "originator"  # a kind in nids_plugin.model.windows
     source_kind: str = "zeek"  # the program that measured the flows
     sources: list[str] = field(default_factory=list)  # for the manifest
 

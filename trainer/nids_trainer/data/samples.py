@@ -10,12 +10,12 @@ from nids_plugin.features.column import log2p
 from nids_plugin.features.maker import COLUMNS, FeatureMaker
 from nids_plugin.features.probing import is_port_probing
 from nids_plugin.model.history import HOLD_SECONDS
-from nids_plugin.model.windows import SIDE, window_table
+from nids_plugin.model.windows import CHANNEL, CHANNEL_SECONDS, SIDE, window_keys, window_table
 from nids_trainer.data.dataset import Part
 from nids_trainer.data.labels import record_of
 from nids_trainer.data.logs import UNKNOWN, Log
 
-_FORGOTTEN = 0.15  # of windows lose earlier flows, as slow traffic does on a busy network
+_FORGOTTEN = 0.1  # of windows lose earlier flows, as they do under a flood
 
 
 def samples(log: Log, rng: np.random.Generator, each: int, classes: Sequence[str]) -> Part:
@@ -26,13 +26,13 @@ def samples(log: Log, rng: np.random.Generator, each: int, classes: Sequence[str
     described = FeatureMaker(columns=COLUMNS + tuple(log.measures))(log.flows())
     features, clock = described.features, described.facts["clock"]
     labels = log.labels_in(classes)
-    usable = labels != UNKNOWN
+    usable = (labels != UNKNOWN) & (described.facts["repeat"] == 0)
     for label, name in enumerate(log.classes[1:], 1):
         training = record_of(name).training
         early = features[:, COLUMNS.index(training.shows_in)] < log2p(training.shows_from)
         usable &= ~(early & (log.labels == label))
     usable &= ~(
-        is_port_probing(features) & log.attacks_where(lambda family: not family.keyed_by.src)
+        is_port_probing(features) & log.attacks_where(lambda family: bool(family.if_probing))
     )
     rows = np.flatnonzero(usable)
     rows = rows[_choose(log.actors[rows], rng, each)]
@@ -40,7 +40,8 @@ def samples(log: Log, rng: np.random.Generator, each: int, classes: Sequence[str
         own = np.flatnonzero(log.labels[rows] == label)
         rows = np.delete(rows, rng.permutation(own)[each * (10 if label else 100) :])
 
-    index = window_table(described.facts["src"], rows)
+    keys = window_keys(CHANNEL, described)
+    index = window_table(keys, rows, described.facts["start"], CHANNEL_SECONDS)
     later = index[:, SIDE + 1 :]
     later[clock[later] >= clock[rows, None] + HOLD_SECONDS] = -1
     kept = np.where(rng.random(len(rows)) < _FORGOTTEN, rng.integers(0, SIDE, len(rows)), SIDE)

@@ -1,151 +1,159 @@
-"""The per-flow arithmetic behind incidents: evidence that adds up, and counts.
-
-A case is the evidence against one actor for one family. When it is enough, the case opens an
-incident or joins one, and from then on its flows go into that incident's tally.
-"""
+"""An open incident's counts, which the per-flow loop adds to."""
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
-from nids_plugin.families import BY_NUMBER
-from nids_plugin.features.column import log2p
-from nids_plugin.features.context import fade, worth_of
-from nids_plugin.features.facts import REFUSED, UNANSWERED, key_of
-from nids_plugin.features.slots import claim, mix, new_buckets, set_worth
+from nids_plugin.features.facts import REFUSED, UNANSWERED
+from nids_plugin.features.slots import mix
+from nids_plugin.flows import address_text
 from nids_plugin.kernels import kernel
-from nids_plugin.model.history import SIZE
 
-RULE = np.dtype([("key", "u1", 3), ("fades", "f8"), ("evidence", "f8"), ("share", "f8")])
-CASE = np.dtype([("last", "f8"), ("evidence", "f8"), ("tally", "i8"), ("serial", "i8")])
+MOST_OPEN = 1 << 13  # incidents
+TARGETS_LISTED = 100
+SOURCES_LISTED = 10
+_SOURCES_WATCHED = 16
+_MARKS, _MARKS_A_LINE = 1 << 21, 8
+_HOST, _SOURCE, _PORT, _KINDS_OF_MARK = range(4)
+
+_ADDRESS = np.dtype([("hi", "u8"), ("lo", "u8")])
+# The space-saving count: a newcomer takes the smallest one's place, and its bytes as `inherited`.
+_SENDER = np.dtype([("hi", "u8"), ("lo", "u8"), ("bytes", "f8"), ("inherited", "f8")])
 TALLY = np.dtype(
-    [(name, "i8") for name in ("serial", "flows", "hosts", "ports", "sources")]
-    + [(name, "i8") for name in ("unanswered", "refused", "reflected", "flagged")]
-    + [(name, "f8") for name in ("confidence", "bytes", "first", "last", "clock")]
+    [
+        ("serial", "i8"),  # of its incident; 0 in a free slot
+        ("flows", "i8"),
+        ("found", "i8"),  # flows or events that rules have counted
+        ("hosts", "i8"),
+        ("ports", "i8"),
+        ("sources", "i8"),
+        ("unanswered", "i8"),
+        ("refused", "i8"),
+        ("reflected", "i8"),
+        ("flagged", "i8"),
+        ("confidence", "f8"),  # summed over the flagged
+        ("bytes", "f8"),
+        ("first", "f8"),  # in the log's time
+        ("last", "f8"),
+        ("opened", "f8"),  # on the detector's clock
+        ("clock", "f8"),  # at its latest flow
+        ("listed", "i8"),  # how many of its `targets` are filled
+        ("ranks_sources", "i8"),  # whether its `senders` are kept
+    ]
 )
-MOST_OPEN = 1 << 13
-_CASES, _MARKS = 1 << 15, 1 << 21
 
 
-def new_state() -> dict[str, np.ndarray]:
-    return {
-        "buckets": new_buckets(_CASES),
-        "cases": np.zeros(_CASES, CASE),
-        "tallies": np.zeros(MOST_OPEN, TALLY),
-        "marks": np.zeros(_MARKS, np.uint32),
-    }
+class Tallies(NamedTuple):
+    """All but `marks` have a row for each open incident."""
+
+    tallies: np.ndarray
+    targets: np.ndarray
+    senders: np.ndarray
+    marks: np.ndarray  # the hosts and ports that each incident has counted
 
 
-def rules(enough: dict[str, float]) -> np.ndarray:
-    """Each family's Evidence by its number, with a model's own thresholds."""
-    table = np.zeros(max(BY_NUMBER) + 1, RULE)
-    for number, family in BY_NUMBER.items():
-        scope, default, fades, share = family.evidence
-        table[number] = scope, fades, enough.get(family.name, default), share
-    return table
+def new_tallies() -> Tallies:
+    return Tallies(
+        np.zeros(MOST_OPEN, TALLY),
+        np.zeros((MOST_OPEN, TARGETS_LISTED), _ADDRESS),
+        np.zeros((MOST_OPEN, _SOURCES_WATCHED), _SENDER),
+        np.zeros(_MARKS, np.uint32),
+    )
 
 
-def absorb(tally: np.void, other: np.void) -> None:
-    """Add another tally of the same hosts and port."""
+def total(tally: np.void) -> int:
+    """The model and a rule may both have counted the same flows."""
+    return int(max(tally["flows"], tally["found"]))
+
+
+def targets_of(counts: Tallies, slot: int) -> list[str]:
+    listed = counts.targets[slot, : counts.tallies[slot]["listed"]]
+    return [address_text(*address) for address in listed.tolist()]
+
+
+def largest_sources(counts: Tallies, slot: int) -> list[str]:
+    senders = counts.senders[slot]
+    senders = senders[senders["bytes"] > 0]
+    order = np.argsort(senders["inherited"] - senders["bytes"], kind="stable")
+    return [address_text(hi, lo) for hi, lo, _, _ in senders[order[:SOURCES_LISTED]].tolist()]
+
+
+def absorb(counts: Tallies, slot: int, other_slot: int) -> None:
+    """Add another tally of the same attack."""
+    tally, other = counts.tallies[slot], counts.tallies[other_slot]
     for name in ("flows", "unanswered", "refused", "reflected", "bytes"):
         tally[name] += other[name]
     tally["first"] = min(tally["first"], other["first"])
+    tally["last"] = max(tally["last"], other["last"])
+    tally["clock"] = max(tally["clock"], other["clock"])
+    for hi, lo in counts.targets[other_slot, : other["listed"]]:
+        count_target(counts, slot, hi, lo)
 
 
 @kernel()
-def _case_key(facts: np.void, rule: np.void) -> int:
-    return key_of(facts, rule["key"][0], rule["key"][1], rule["key"][2])
-
-
-@kernel()
-def weigh(
-    buckets: np.ndarray, cases: np.ndarray, tallies: np.ndarray, marks: np.ndarray,
-    rows: np.ndarray, described: np.ndarray, verdicts: np.ndarray,
-    rules: np.ndarray, flagged: np.ndarray, start: int, until: float,
-) -> tuple[int, int]:  # fmt: skip
-    """Take flagged flows from `start` on. Stops at the time `until`, or when a case has enough.
-
-    Returns where it stopped, and that case or -1.
-    """
-    for i in range(start, len(flagged)):
-        at = flagged[i] % SIZE
-        facts, verdict = described[at], verdicts[at]
-        if facts["clock"] >= until:
-            return i, -1
-        rule = rules[verdict["family"]]
-        slot, new = claim(buckets, mix(_case_key(facts, rule), verdict["family"]))
-        case = cases[slot]
-        if new or (case["serial"] and tallies[case["tally"]]["serial"] != case["serial"]):
-            case["evidence"], case["serial"], case["last"] = 0, 0, facts["clock"]
-        case["evidence"] *= fade(facts["clock"] - case["last"], rule["fades"])
-        case["evidence"] += verdict["confidence"]
-        case["last"] = facts["clock"]
-        set_worth(buckets, slot, worth_of(max(facts["clock"], 1.0), case["evidence"]))
-        if case["serial"]:
-            _count(tallies[case["tally"]], marks, rows[at], facts, verdict)
-        elif case["evidence"] >= rule["evidence"] and (
-            not rule["share"] or log2p(case["evidence"] / rule["share"]) >= verdict["baseline"]
-        ):
-            return i, slot
-    return len(flagged), -1
-
-
-@kernel()
-def same_case(described: np.ndarray, rule: np.void, number: int, first: int) -> np.ndarray:
-    """The flows from `first` to `number` that have its case's key."""
-    own, src, dst, port = described[number % SIZE], rule["key"][0], rule["key"][1], rule["key"][2]
-    found, count = np.empty(number + 1 - first, np.int64), 0
-    for other in range(first, number + 1):
-        facts = described[other & (SIZE - 1)]
-        found[count] = other
-        count += (
-            (facts["src"] == own["src"] or not src)
-            and (facts["dst"] == own["dst"] or not dst)
-            and (facts["port"] == own["port"] or not port)
-        )
-    return found[:count]
-
-
-@kernel()
-def count_all(
-    tally: np.void, marks: np.ndarray, rows: np.ndarray, described: np.ndarray,
-    verdicts: np.ndarray,
-    places: np.ndarray,
-) -> None:  # fmt: skip
-    """Add the flows at these places in the history to a tally."""
-    for at in places:
-        _count(tally, marks, rows[at], described[at], verdicts[at])
-
-
-@kernel()
-def _count(
-    tally: np.void, marks: np.ndarray, row: np.void, facts: np.void, verdict: np.void
-) -> None:
-    serial = verdict["incident"] = tally["serial"]
-    tally["first"] = min(tally["first"], row["ts"]) if tally["flows"] else row["ts"]
-    tally["last"] = max(tally["last"], row["ts"]) if tally["flows"] else row["ts"]
-    tally["clock"] = max(tally["clock"], facts["clock"])
+def count_flow(counts: Tallies, slot: int, row: np.void, facts: np.void, confidence: float) -> None:
+    """Add a flow. One that was not flagged has no confidence."""
+    tally = counts.tallies[slot]
+    count_time(tally, row["ts"], row["ts"], facts["clock"])
+    count_target(counts, slot, row["dst_hi"], row["dst_lo"])
     tally["flows"] += 1
-    tally["hosts"] += _is_new(marks, mix(facts["dst"], 3 * serial))
-    tally["sources"] += _is_new(marks, mix(facts["src"], 3 * serial + 1))
-    tally["ports"] += _is_new(marks, mix(facts["port"], 3 * serial + 2))
+    tally["sources"] += _is_new(counts.marks, facts["src"], tally["serial"], _SOURCE)
+    tally["ports"] += _is_new(counts.marks, np.uint64(facts["port"]), tally["serial"], _PORT)
     tally["unanswered"] += facts["outcome"] == UNANSWERED
     tally["refused"] += facts["outcome"] == REFUSED
     tally["reflected"] += facts["reply_only"]
     tally["bytes"] += row["src_bytes"]
-    if verdict["family"] > 0:
-        tally["flagged"] += 1
-        tally["confidence"] += verdict["confidence"]
+    tally["flagged"] += confidence > 0
+    tally["confidence"] += confidence
+    if tally["ranks_sources"]:
+        _rank_source(counts.senders[slot], row)
 
 
 @kernel()
-def _is_new(marks: np.ndarray, key: int) -> bool:
+def count_time(tally: np.void, first: float, last: float, clock: float) -> None:
+    has_any = tally["flows"] or tally["found"]
+    tally["first"] = min(tally["first"], first) if has_any else first
+    tally["last"] = max(tally["last"], last) if has_any else last
+    tally["clock"] = max(tally["clock"], clock)
+
+
+@kernel()
+def count_target(counts: Tallies, slot: int, hi: int, lo: int) -> None:
+    tally = counts.tallies[slot]
+    if _is_new(counts.marks, mix(hi, lo), tally["serial"], _HOST):
+        tally["hosts"] += 1
+        if tally["listed"] < TARGETS_LISTED:
+            target = counts.targets[slot, tally["listed"]]
+            target["hi"], target["lo"] = hi, lo
+            tally["listed"] += 1
+
+
+@kernel(inline="always")
+def _rank_source(senders: np.ndarray, row: np.void) -> None:
+    smallest, size = 0, max(row["src_bytes"], 1.0)
+    for at in range(len(senders)):
+        if senders[at]["lo"] == row["src_lo"] and senders[at]["hi"] == row["src_hi"]:
+            senders[at]["bytes"] += size
+            return
+        if senders[at]["bytes"] < senders[smallest]["bytes"]:
+            smallest = at
+    sender = senders[smallest]
+    sender["hi"], sender["lo"], sender["inherited"] = row["src_hi"], row["src_lo"], sender["bytes"]
+    sender["bytes"] += size
+
+
+@kernel()
+def _is_new(marks: np.ndarray, what: int, serial: int, kind: int) -> bool:
     """Exact until about a million keys have come after this one; then it may count twice."""
-    line, mark = np.int64(key & np.uint64(len(marks) - 8)), np.uint32(key >> np.uint64(32))
-    for at in range(line, line + 8):
+    key = mix(what, _KINDS_OF_MARK * serial + kind)
+    line = np.int64(key & np.uint64(len(marks) - _MARKS_A_LINE))
+    mark = np.uint32(key >> np.uint64(32))
+    for at in range(line, line + _MARKS_A_LINE):
         if marks[at] == mark:
             return False
-    for at in range(line + 7, line, -1):  # the oldest mark drops out
+    for at in range(line + _MARKS_A_LINE - 1, line, -1):  # the oldest mark drops out
         marks[at] = marks[at - 1]
     marks[line] = mark
     return True

@@ -1,256 +1,232 @@
-"""Turns flagged flows into incidents, and decides when each gives a notice."""
+"""Opens incidents from the model's verdicts and the rules' findings, and keeps them."""
 
 from __future__ import annotations
 
 import hashlib
-import heapq
-import math
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from nids_plugin.detector.allowlist import AllowList
-from nids_plugin.detector.incidents import tally
-from nids_plugin.detector.incidents.incident import GATHER, REPEATS, Incident
-from nids_plugin.detector.incidents.parties import Parties, find_parties
+from nids_plugin.detector.finding import Finding
+from nids_plugin.detector.incidents import evidence, tally
+from nids_plugin.detector.incidents.grouping import OpenIncidents, Placement
+from nids_plugin.detector.incidents.incident import Incident
+from nids_plugin.detector.incidents.logins import login_finding
+from nids_plugin.detector.incidents.parties import PROTOCOLS, Parties, ReadyCase, community_id
 from nids_plugin.detector.incidents.reasons import reasons
-from nids_plugin.families import BY_NUMBER, FAMILIES
-from nids_plugin.flows import ROW
+from nids_plugin.detector.incidents.schedule import GATHER, Schedule
+from nids_plugin.detector.incidents.wording import SOURCES_A_NOTICE, HostName, Wording
+from nids_plugin.families import FAMILIES, family_of
+from nids_plugin.families.family import Scope
+from nids_plugin.flows import address_halves
 from nids_plugin.model.bundle import Bundle
 from nids_plugin.model.history import SIZE, History
-from nids_plugin.notices import Notice
-from nids_plugin.units import DAY, HOUR
+from nids_plugin.units import HOUR
 
-NAMED_OUTSIDERS = 3  # a day, for one family and target; the rest share one incident
-SOURCES_A_NOTICE = 100
-
-
-def _key(family: str, parties: Parties | Incident) -> str:
-    return f"{family} {parties.src if FAMILIES[family].keyed_by.src else parties.dst}"
+_MOST_MEMBERS = 1000  # that an incident remembers; a notice has named the earlier ones
+_CLOSED_AT_ONCE = tally.MOST_OPEN // 8  # when there is no room, so that the search is rare
+_PROTOCOL_NUMBERS = {name: number for number, name in reversed(PROTOCOLS.items())}
 
 
 class Incidents:
-    """With `hindsight`, a notice is worded only when the next is due or the incident ends."""
+    """One sensor's cases and open incidents. Their notices come out of `schedule`."""
 
-    def __init__(self, bundle: Bundle, sensor: str | None, hindsight: bool) -> None:
+    def __init__(
+        self, bundle: Bundle, sensor: str | None, hindsight: bool, host_name: HostName
+    ) -> None:
         self.use(bundle)
-        self._sensor, self._hindsight = sensor, hindsight
-        self.state = {**tally.new_state(), "examples": np.zeros(tally.MOST_OPEN, ROW)}
+        self.allow = AllowList()
         self.ids: dict[int, str] | None = None  # if set, filled with each serial number's id
+        self._sensor, self._hindsight = sensor, hindsight
+        self._cases, self._counts = evidence.new_cases(), tally.new_tallies()
+        self._wording = Wording(self._counts, sensor, host_name)
+        self.state = {**self._cases._asdict(), **self._counts._asdict()}
         self.load({"open": [], "serial": 0, "outsiders": {}, "hour": 0, "this_hour": {}})
-        self._out: list[Notice] = []
 
     def use(self, bundle: Bundle) -> None:
-        self._bundle, self._rules = bundle, tally.rules(bundle.manifest.evidence)
+        self._bundle, self._rules = bundle, evidence.rules(bundle.manifest.evidence)
+        families = {FAMILIES[family_of(name)] for name in bundle.manifest.classes[1:]}
+        self._families = np.array(sorted(family.number for family in families))
 
-    def take(self, history: History, flagged: np.ndarray, now: float) -> None:
-        """Weigh flagged flows, in order. No flow before the time `now` is still to come."""
-        state = self.state
-        tables = state["buckets"], state["cases"], state["tallies"], state["marks"]
-        ring = history.rows, history.facts, history.verdicts
-        at = 0
-        while at < len(flagged):
-            until = self._agenda[0][0] if self._agenda else math.inf
-            at, case = tally.weigh(*tables, *ring, self._rules, flagged, at, until)
-            if case >= 0:
-                self._act_on(history, int(flagged[at]), self.state["cases"][case])
-                at += 1
-            elif at < len(flagged):
-                self._attend(history.clocks[flagged[at] % SIZE])
-        self._attend(now)
+    def take_verdicts(self, history: History, end: int) -> None:
+        """Weigh the flows before `end` that have just got their verdicts."""
+        number = history.released
+        while number < end:
+            guessing = self._guessing[0].record.number if self._guessing else 0
+            number, why, level = evidence.weigh(
+                self._cases, self._counts, history.ring, self._rules, self._families, guessing,
+                number, end, self.schedule.next_time,
+            )  # fmt: skip
+            now = float(history.clocks[number % SIZE])
+            if why == evidence.TIME_IS_UP:
+                self.schedule.attend(now)
+            elif why == evidence.ENOUGH:
+                case = ReadyCase(self._cases, history, self._rules, number, level)
+                self._take_case(case, history, now)
+                number += 1
+            elif why == evidence.GOT_IN:
+                finding = login_finding(history, number, self._guessing[0].record)
+                self.take_finding(finding, now, history.offset(number))
+                number += 1
 
-    def hurry(self, now: float) -> None:
-        """Give the first notices that are due, when only the wall clock says that it is `now`."""
-        for incident in list(self._open.values()):
-            if not incident.notices and incident.due <= now and not self._give_way(incident):
-                self._announce(incident, incident.due)
+    def take_finding(self, finding: Finding, now: float, offset: float) -> bool:
+        """False if it is muted. `now` is the detector's time, `offset` past the log's."""
+        parties = Parties(**{name: getattr(finding, name) for name in Parties.__annotations__})
+        targets = [address for address in (finding.dst, *finding.targets) if address]
+        if self._is_allowed(parties, finding.ts, [finding.src], targets or None):
+            return False
+        placement = self._open.place(parties, finding.first_seen + offset, now)
+        incident = placement.incident
+        if incident is None:
+            incident = self._begin(placement, finding.family, finding.why, now, offset)
+            incident.uids, incident.sentence = list(finding.uids), finding.sentence
+            if finding.dst and finding.proto and finding.src_port and finding.port is not None:
+                ends = finding.src, finding.dst, finding.src_port, finding.port
+                incident.community_id = community_id(_PROTOCOL_NUMBERS[finding.proto], *ends)
+        elif incident.sentence and incident.src == finding.src:
+            incident.sentence, incident.why = finding.sentence, finding.why
+        if finding.domain and not (incident.domain or incident.crowd or incident.overflow):
+            self._open.amend(incident, domain=finding.domain)
 
-    def finish(self) -> None:
-        for incident in [i for i in list(self._open.values()) if not self._give_way(i)]:
-            self._close(incident)
+        counts = self._tally(incident)
+        hosts_before = counts["hosts"]
+        tally.count_time(counts, finding.first_seen, finding.ts, now)
+        counts["found"] += finding.n
+        counts["flagged"] += 1
+        counts["confidence"] += finding.confidence
+        for address in targets:
+            halves = np.array(address_halves(address), np.uint64)
+            tally.count_target(self._counts, incident.slot, *halves)
+        self._note_parties(incident, parties, now, counts["hosts"] > hosts_before)
+        if not incident.notices:  # it has all that it needs, and no flow may come to move the clock
+            self.schedule.announce_first(incident, now)
+        return True
 
     def mute(self, allow: AllowList) -> None:
-        """Forget the open incidents that the allow-list now covers."""
-        for incident in list(self._open.values()):
-            example = self.state["examples"][incident.slot : incident.slot + 1]
-            if allow.mutes(FAMILIES[incident.family].note, example)[0]:
+        """Take up an allow-list, and forget the open incidents that it covers."""
+        self.allow = allow
+        for incident in self._open if len(allow) else ():
+            counts, targets = self._tally(incident), self._wording.targets(incident)
+            sources = incident.members or ([incident.src] if incident.src else None)
+            all_targets = targets if len(targets) >= counts["hosts"] else None
+            if self._is_allowed(incident, counts["last"], sources, all_targets):
                 self._forget(incident)
-
-    def notices(self) -> list[Notice]:
-        """Those that have come out since the last call."""
-        out, self._out = self._out, []
-        return out
 
     def save(self) -> dict[str, Any]:
         return {
-            "open": [asdict(incident) for incident in self._open.values()],
+            "open": [asdict(incident) for incident in self._open],
             "serial": self._serial,
-            "outsiders": self._outsiders,
+            "outsiders": self._open.outsiders,
             "hour": self._hour,
             "this_hour": self._this_hour,
         }
 
     def load(self, saved: dict[str, Any]) -> None:
-        self._open = {fields["key"]: Incident(**fields) for fields in saved["open"]}
-        self._serial, self._outsiders = saved["serial"], saved["outsiders"]
+        self._open, self._guessing = OpenIncidents(), list[Incident]()
+        self.schedule = Schedule(
+            self._open, self._counts, self._wording, self._forget, self._hindsight
+        )
+        self._serial, self._open.outsiders = saved["serial"], saved["outsiders"]
         self._hour, self._this_hour = saved["hour"], saved["this_hour"]
-        self._free = np.flatnonzero(self.state["tallies"]["serial"] == 0)[::-1].tolist()
-        self._agenda: list[tuple[float, str, str]] = []
-        for incident in self._open.values():
-            self._plan(incident)
+        self._free = np.flatnonzero(self._counts.tallies["serial"] == 0)[::-1].tolist()
+        for incident in msgspec.convert(saved["open"], list[Incident]):
+            self._add(incident)
+            self.schedule.plan(incident)
 
     def _tally(self, incident: Incident) -> np.void:
-        return self.state["tallies"][incident.slot]
+        return self._counts.tallies[incident.slot]
 
-    def _act_on(self, history: History, number: int, case: np.void) -> None:
-        verdict, now = history.verdicts[number % SIZE], float(history.clocks[number % SIZE])
-        parties = find_parties(history, self._rules[verdict["family"]], number)
-        if parties is None:
-            case["evidence"] = 0
-            return
-        family = BY_NUMBER[verdict["family"]].name
-        key = _key(family, parties)
-        crowd = key not in self._open and self._crowd_key(family, parties, now)
-        incident = self._open.get(crowd or key)
-        new = incident is None
-        incident = incident or self._begin(history, number, parties, family, crowd or key)
-        case["tally"], case["serial"] = incident.slot, self._tally(incident)["serial"]
-        self._count(incident, history, parties, now)
-        if new:
-            self._plan(incident)
-        if crowd and parties.src and parties.src not in incident.unlisted:
-            if len(incident.unlisted) >= SOURCES_A_NOTICE:
-                self._announce(incident, now)
-            incident.unlisted.append(parties.src)
+    def _is_allowed(
+        self,
+        of: Parties | Incident,
+        ts: float,
+        sources: list[str] | None,
+        targets: list[str] | None,
+    ) -> bool:
+        return len(self.allow) > 0 and self.allow.covers(
+            FAMILIES[of.family].note, ts=ts, sources=sources, targets=targets, port=of.port,
+            domain=of.domain, outside=not of.insider,
+        )  # fmt: skip
 
-    def _count(self, incident: Incident, history: History, parties: Parties, now: float) -> None:
-        ring = history.rows, history.facts, history.verdicts
-        tally.count_all(self._tally(incident), self.state["marks"], *ring, parties.flows)
+    def _take_case(self, case: ReadyCase, history: History, now: float) -> None:
+        placement = self._open.place(case.parties, case.began, now)
+        incident, recent = placement.incident, case.recent()
+        if incident is None:
+            label = np.bincount(history.verdicts["label"][recent]).argmax()
+            name = self._bundle.manifest.classes[label] if label else case.family.name
+            why = reasons(self._bundle, history.features[recent], case.scope)
+            incident = self._begin(placement, name, why, now, history.offset(recent[-1]))
+            incident.uids, incident.community_id = case.samples()
+
+        # From now on the incident gets all the flows that it could be about.
+        shared = placement.parties
+        about = Scope(True, shared.dst is not None, shared.port is not None)
+        case.hand_to(self._counts, incident.slot, case.scope if placement.crowd else about)
         self._tally(incident)["clock"] = now
+        self._note_parties(incident, case.parties, now, is_new_victim=True)
 
-    def _crowd_key(self, family: str, parties: Parties, now: float) -> str:
-        """The incident that an outsider shares with others like it, if there have been many."""
-        if not parties.outsider or not FAMILIES[family].outsiders_share:
-            return ""
-        key = f"crowd {family} {parties.dst} {None if family == 'scan' else parties.port}"
-        named = [when for when in self._outsiders.pop(key, []) if when > now - DAY]
-        if key in self._open or len(named) >= NAMED_OUTSIDERS:
-            self._outsiders[key] = named
-            return key
-        self._outsiders[key] = [*named, now]
-        if len(self._outsiders) > tally.MOST_OPEN:
-            del self._outsiders[next(iter(self._outsiders))]
-        return ""
+    def _note_parties(
+        self, incident: Incident, parties: Parties, now: float, is_new_victim: bool
+    ) -> None:
+        """See to it that a notice names a source or a victim that has joined an incident."""
+        source, known = parties.src, [incident.src, *incident.members, *incident.unlisted]
+        if incident.overflow and is_new_victim:
+            self.schedule.has_news(incident, now)
+        if source and incident.record.keyed_by.src and source not in known:
+            if len(incident.unlisted) >= SOURCES_A_NOTICE:
+                self.schedule.announce(incident, now)
+            incident.unlisted.append(source)
+            if incident.src:
+                incident.members = [*(incident.members or [incident.src]), source][-_MOST_MEMBERS:]
+                self.schedule.has_news(incident, now)
+        self.schedule.plan(incident)
 
     def _begin(
-        self, history: History, number: int, parties: Parties, family: str, key: str
+        self, placement: Placement, label: str, why: str, now: float, offset: float
     ) -> Incident:
         if not self._free:
-            self._close(min(self._open.values(), key=lambda other: self._tally(other)["clock"]))
-        row, facts = history.rows[number % SIZE], history.facts[number % SIZE]
-        now, crowd = float(facts["clock"]), key.startswith("crowd")
-        if crowd:
-            parties = replace(parties, src=None, port=None if family == "scan" else parties.port)
-        label = np.bincount(history.verdicts["label"][parties.flagged]).argmax()
-        incident = self._open[key] = Incident(
-            id=self._new_id(key, now), key=key, family=family,
-            label=self._bundle.manifest.classes[label], slot=self._free.pop(),
-            src=parties.src, dst=parties.dst, port=parties.port, proto=parties.proto,
-            why=reasons(self._bundle, history.features[parties.flagged[-16:]]),
-            uids=[history.uid(at) for at in parties.flagged[:5]],
-            opened=now, offset=float(facts["start"] - row["ts"]), due=now + GATHER, crowd=crowd,
+            stalest = sorted(self._open, key=lambda other: self._tally(other)["clock"])
+            for other in stalest[:_CLOSED_AT_ONCE]:
+                self.schedule.close(other, ended=True)
+        incident = Incident(
+            id=self._new_id(placement.parties, now), label=label, slot=self._free.pop(), why=why,
+            uids=[], opened=now, offset=offset, due=now + GATHER, crowd=placement.crowd,
+            overflow=placement.overflow, **asdict(placement.parties),
         )  # fmt: skip
         self._serial += 1
-        self.state["tallies"][incident.slot] = 0
-        self._tally(incident)["serial"] = self._serial
+        self._counts.tallies[incident.slot] = 0
+        counts = self._tally(incident)
+        counts["serial"], counts["opened"] = self._serial, now
+        if not incident.record.keyed_by.src:
+            counts["ranks_sources"], self._counts.senders[incident.slot] = True, 0
         if self.ids is not None:
             self.ids[self._serial] = incident.id
-        # For the allow-list: an entry for one of many hosts or ports must not match it.
-        self.state["examples"][incident.slot] = row
-        for field, one in (
-            ("src_hi", parties.src),
-            ("dst_hi", parties.dst),
-            ("dst_port", parties.port),
-        ):
-            if one is None:
-                self.state["examples"][field][incident.slot] = 0xFFFF
+        self._add(incident)
         return incident
 
-    def _new_id(self, key: str, now: float) -> str:
+    def _new_id(self, parties: Parties, now: float) -> str:
         """The same when the log is read again, even if the incident opens a flow later."""
-        if self._hour != now // HOUR:
+        if now // HOUR > self._hour:
             self._hour, self._this_hour = now // HOUR, {}
+        key = f"{parties.family} {parties.vlan} {parties.src} {parties.dst} {parties.port}"
         self._this_hour[key] = self._this_hour.get(key, 0) + 1
         name = f"{self._sensor} {key} {self._hour:.0f} {self._this_hour[key]}"
         return hashlib.blake2b(name.encode(errors="replace"), digest_size=8).hexdigest()
 
-    def _plan(self, incident: Incident) -> None:
-        when = min(incident.due, incident.ends(self._tally(incident)))
-        heapq.heappush(self._agenda, (when, incident.key, incident.id))
+    def _add(self, incident: Incident) -> None:
+        self._open.add(incident)
+        if incident.record.success:
+            self._guessing.append(incident)
 
-    def _attend(self, now: float) -> None:
-        """Announce and close all that is due by `now`."""
-        while self._agenda and self._agenda[0][0] <= now:
-            when, key, planned_id = heapq.heappop(self._agenda)
-            incident = self._open.get(key)
-            if incident is None or incident.id != planned_id or self._give_way(incident):
-                continue
-            counts = self._tally(incident)
-            if incident.ends(counts) <= when:
-                self._close(incident)
-                continue
-            if incident.due <= when:
-                goes_on = counts["flows"] > incident.reported and when < incident.lapses(counts)
-                if goes_on or incident.unlisted:
-                    self._announce(incident, when)
-                else:
-                    incident.due = when + HOUR
-            self._plan(incident)
-
-    def _give_way(self, incident: Incident) -> bool:
-        """An attack's first flows can look like another kind's. If they did, join it untold."""
-        if incident.notices or None in (incident.src, incident.dst, incident.port):
-            return False
-        own = self._tally(incident)
-        for other in filter(None, (self._open.get(_key(f, incident)) for f in FAMILIES)):
-            counts = self._tally(other)
-            same = (other.src, other.dst, other.port) == (incident.src, incident.dst, incident.port)
-            if same and counts["flows"] > own["flows"] and counts["clock"] > own["clock"]:
-                tally.absorb(counts, own)
-                if self.ids is not None:
-                    self.ids.update({n: other.id for n, i in self.ids.items() if i == incident.id})
-                self._forget(incident)
-                return True
-        return False
-
-    def _announce(self, incident: Incident, when: float) -> None:
+    def _forget(self, incident: Incident, heir: Incident | None = None) -> None:
         counts = self._tally(incident)
-        self._word_held(incident)
-        # A notice bears the time of its traffic: the opening flow's, or else the latest one's.
-        stamp = float(counts["clock"]) if incident.notices else incident.opened
-        if self._hindsight:
-            incident.held = stamp
-        else:
-            self._out.append(incident.notice(counts, stamp, incident.notices, self._sensor))
-        incident.due = when + REPEATS[min(incident.notices, len(REPEATS) - 1)]
-        incident.notices, incident.reported = incident.notices + 1, int(counts["flows"])
-
-    def _word_held(self, incident: Incident) -> None:
-        counts, repeat = self._tally(incident), incident.notices - 1
-        # The notice before this one may have had the final counts already.
-        news = not repeat or counts["flows"] > incident.reported or incident.unlisted
-        if incident.held is not None and news:
-            self._out.append(incident.notice(counts, incident.held, repeat, self._sensor))
-        incident.held = None
-
-    def _close(self, incident: Incident) -> None:
-        self._word_held(incident)
-        if not incident.notices or incident.unlisted:
-            self._announce(incident, incident.due)
-            self._word_held(incident)
-        self._forget(incident)
-
-    def _forget(self, incident: Incident) -> None:
-        self._tally(incident)["serial"] = 0
-        self._free.append(self._open.pop(incident.key).slot)
+        if heir and self.ids is not None:
+            self.ids.update({n: heir.id for n, name in self.ids.items() if name == incident.id})
+        if incident.record.success:
+            self._guessing.remove(incident)
+        counts["serial"] = 0
+        self._open.remove(incident)
+        self._free.append(incident.slot)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nids_plugin.features.own import SERVICES
-from nids_plugin.flows import ICMP, STATE, TCP, UDP
+from nids_plugin.flows import ICMP, SERVICE, STATE, TCP, UDP
 from nids_trainer.data.simulation.draw import Draw, again, join
 
 _SERVICE_PORTS = np.array([port for ports in SERVICES.values() for port in ports])
@@ -18,8 +18,8 @@ _ODD_FLAGS = (("SH", "RSTR"), ("OTH", "RSTRH"), ("RSTOS0", "RSTRH"))  # FIN, ACK
 # The kinds of each family. One that is listed twice is drawn twice as often.
 _SCANS = ("vertical", "vertical", "horizontal", "horizontal", "block")
 _FLOODS = ("spoofed", "spoofed", "single", "single", "botnet", "reflected", "reflected", "http")
-_GUESSED = (*["ssh"] * 4, *["text"] * 3, "windows", "windows", "database", "http")
-_BEACONS = ("dead", "dead", "dead", "odd", "odd", "odd", "web", "web", "dns", "dns")
+_GUESSED = (*["ssh"] * 4, *["text"] * 3, "windows", "windows", "database", "http", "directory")
+_BEACONS = ("dead", "dead", "dead", "odd", "odd", "odd", "web", "web", "dns", "dns", "inside")
 
 
 def _sides(d: Draw) -> tuple[bool, bool]:
@@ -49,16 +49,19 @@ def scan(d: Draw, kind: str = "") -> np.ndarray:
     ports = _port_list(d, width)
     if shape == "horizontal":
         ports = np.array([d.port(*_SWEPT) for _ in range(width)])
-    hosts = d.hosts(max(n // len(ports), 1), target_inside)
+    # Scattered outside hosts, dialled on a port of no common service, are a peer-to-peer network.
+    like_peers = shape == "horizontal" and inside and not target_inside and ports[0] >= 1024
+    probe = d.pick("syn", "syn", "syn", "connect", "connect", "odd", "odd", "udp", "udp", "ping")
+    in_a_range = d.chance(0.5) or (like_peers and probe == "connect")
+    hosts = d.hosts(max(n // len(ports), 1), target_inside, in_a_range)
     grid = np.meshgrid(hosts, ports, indexing=d.pick("ij", "xy"))
     dst, port, n = grid[0].ravel(), grid[1].ravel(), grid[0].size
     if shape == "horizontal" and d.chance(0.5):  # as a worm does: one of its ports on each host
-        dst = hosts = d.hosts(n, target_inside)
+        dst = hosts = d.hosts(n, target_inside, in_a_range)
     rows = d.flows(d.any_pace(n, gap), d.host(inside), dst, port)
 
-    probe = d.pick("syn", "syn", "syn", "connect", "connect", "odd", "odd", "udp", "udp", "ping")
     alive = dst % 100 < d.pick(0, 3, 20, 100) if len(hosts) > 1 else np.full(n, d.chance(0.5))
-    serving = d.some(n, d.pick(0, 0.005, 0.03, 0.15 if len(hosts) > 1 else 0.01))
+    serving = d.some(n, d.pick(0, 0.005, 0.03, d.pick(0.15, 0.7) if len(hosts) > 1 else 0.01))
     if probe == "ping" and shape == "horizontal":
         rows["dst_port"], size = 8, d.pick(28, 60, 84)
         rows = d.datagrams(rows, size, size * serving, d.delay(target_inside), proto=ICMP)
@@ -69,11 +72,12 @@ def scan(d: Draw, kind: str = "") -> np.ndarray:
     elif probe == "odd":
         rows = d.knock(rows, alive & ~serving, d.pick(40, 40, 64), states=d.pick(*_ODD_FLAGS))
     else:
-        rows = d.knock(rows, alive, d.pick(40, 44, 44, 52, 60, 64), d.pick(1, 1, 1, 2))
-        banner = d.pick(0, 0, 40)
-        rows[serving] = d.talk(
-            rows[serving], 0, banner, d.between(1e-4, 5), 0, ("RSTO", "SF", "S1")
-        )
+        crafted = like_peers and not in_a_range  # no operating system sends so short a SYN
+        syn_size = d.pick(40, 44) if crafted else d.pick(40, 44, 44, 52, 60, 64)
+        rows = d.knock(rows, alive, syn_size, d.pick(1, 1, 1, 2))
+        hello, banner = d.pick((0, 0), (0, 0), (0, 40), d.between(50, 600, 2))
+        ends = ("RSTO", "SF", "S1")
+        rows[serving] = d.talk(rows[serving], hello, banner, d.between(1e-4, 5), 0, ends)
     unheard = rows["dst_packets"] == 0
     if probe == "connect":
         rows = join(rows[~unheard], d.dial(rows[unheard], False))
@@ -106,7 +110,7 @@ def flood(d: Draw, kind: str = "") -> np.ndarray:
         return d.failing(rows, d.some(n, d.pick(0, 0.1, 0.5)))
     if kind == "reflected":
         return _reflect(d, rows, heavy)
-    if kind != "single" and d.chance(0.25):
+    if d.chance(0.25):
         rows["dst_port"] = d.rng.integers(1, 65536, n)
     packets = d.pick(1, 1, 1, 2, d.rng.geometric(0.3, n))
     if d.chance(0.35):
@@ -141,6 +145,7 @@ _LOGINS = {
     "text": ((21, 21, 21, 23, 23, 110, 143, 5900, 25), (15, 200), (40, 600), (2, 5), (0.002, 12)),
     "windows": ((3389, 445), (50, 2500), (50, 3500), (1, 6), (0.01, 90)),
     "database": ((1433, 3306, 5432), (50, 300), (60, 250), (1, 3), (0.02, 3)),
+    "directory": ((88, 389), (40, 400), (15, 300), (1, 2), (0.001, 0.1)),
     "http": ((80, 8080), (150, 900), (200, 6000), (1, 2), (0.002, 2)),
 }
 
@@ -151,6 +156,8 @@ def bruteforce(d: Draw, kind: str = "") -> np.ndarray:
     ports, sent, received, turns, seconds = _LOGINS[service]
     (inside, target_inside), n, wait = _sides(d), d.lasting(), d.between(*seconds)
     port = d.pick(*ports)
+    if service == "directory":
+        inside = target_inside = True
     if service in ("ssh", "windows") and not inside and d.chance(0.25):
         port = d.port("odd")
     gap = wait / d.pick(1, 1, 4, 16) * d.between(1, 3)
@@ -172,7 +179,9 @@ def bruteforce(d: Draw, kind: str = "") -> np.ndarray:
         )
         guessers, targets = np.repeat(d.hosts(bots, False), tries), np.full(n, targets[0])
     rows = d.flows(ts, guessers, targets, port)
-    block = 1 if service in ("text", "database", "http") else d.pick(0, 8, 16)  # ciphers pad
+    block = (
+        1 if service in ("text", "database", "http", "directory") else d.pick(0, 8, 16)
+    )  # ciphers pad
     guess = block * d.rng.integers(0, 12 if block == 1 else 3, n)
     build = d.rng.lognormal(0, 0.5 * spray, 16)[targets % 16]  # each host answers in its own way
     ends = (d.pick("SF", "SF", "SF", "RSTO", "RSTR"), "SF", "RSTO", "RSTR", "S1", "OTH")
@@ -218,6 +227,11 @@ def c2(d: Draw, kind: str = "") -> np.ndarray:
     kind = kind or d.pick(*_BEACONS)
     n, gap = d.lasting(60), d.between(1, 150 if kind != "dns" else 30)
     ts = d.jittered(n, gap, d.rng.uniform(0.12, 0.6))
+    if kind == "inside":  # a controller on the same network, or a proxy that leads to one
+        rows = calls_out(d, d.jittered(n, d.between(3, 150), d.rng.uniform(0.08, 0.6)), "odd")
+        rows["dst_lo"] = d.host(True)
+        rows["dst_port"] = d.pick(3128, *[rows["dst_port"][0]] * 4)
+        return rows
     if kind in ("dead", "odd") and d.chance(0.6):
         ts = d.steady(n, gap)
     return calls_out(d, ts, kind)
@@ -237,6 +251,8 @@ def calls_out(d: Draw, ts: np.ndarray, kind: str) -> np.ndarray:
     rows = d.talk(
         rows, sent, d.between(20, 5000) * tasks, wait * d.between(2, 30), d.count(1, 4), ends
     )
+    if kind == "odd":
+        rows["service"] = SERVICE[d.pick("", "", "", "http", "tls")]
     return d.failing(rows, d.some(n, d.pick(1, 1, 0.7) if kind == "dead" else d.pick(0, 0, 0.05)))
 
 

@@ -19,7 +19,9 @@ def poller(d: Draw) -> np.ndarray:
     src, hosts = d.host(d.chance(0.93)), d.hosts(targets, d.chance(0.93))
     offsets = np.arange(targets) * d.pick(period / targets, d.between(1e-4, 0.05))
     on_timer = kind == "login" or d.chance(0.75)
-    ticks = d.steady(rounds, period) if on_timer else d.any_pace(rounds, period)
+    # With an even jitter of seconds, on a port of no common service, it would be an implant.
+    other_pace = d.irregular if kind == "odd" and period > 2 else d.any_pace
+    ticks = (d.steady if on_timer else other_pace)(rounds, period)
     ticks = (ticks[:, None] + np.arange(d.pick(1, 1, 1, 3)) * d.between(0.002, 0.1)).ravel()
     ts, dst, parts = (ticks[:, None] + offsets).ravel(), np.tile(hosts, len(ticks)), []
     for check in range(1 if len(ts) > 600 else d.pick(1, 1, 1, 2, 5)):

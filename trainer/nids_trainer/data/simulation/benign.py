@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
+from nids_plugin.features.own import DIRECTORY_PORTS
 from nids_plugin.flows import ICMP, STATE, UDP, V4_PREFIX
+from nids_trainer.data.simulation import lookalikes
 from nids_trainer.data.simulation.automation import backend, check_in, heartbeat, monitor, poller
 from nids_trainer.data.simulation.draw import ENDS, Draw, Party, again, join
 
@@ -55,7 +57,20 @@ def browsing(d: Draw) -> np.ndarray:
         down |= ts > d.rng.choice(ts)
     asked = d.some(n, d.pick(0, 0.5, 1))
     names = _lookups(d, d.flows(ts[asked] - 0.03, src, d.host(d.chance(0.7)), 53), 0.01)
-    return join(d.failing(rows, down), names)
+    pings = d.flows(ts[:0], src, src, 8)
+    if d.chance(0.1):  # a proxy that measures the way to each server
+        first = np.unique(servers, return_index=True)[1]
+        pings = d.flows(ts[first] + d.between(0.01, 3), src, servers[first], 8)
+        size = d.between(40, 100)
+        echoes = size * (servers[first] % 10 < d.pick(3, 6, 9))
+        pings = d.datagrams(pings, size, echoes, 0.03, proto=ICMP)
+    return join(d.failing(rows, down), names, pings)
+
+
+def visits(d: Draw, n: int, port: int) -> np.ndarray:
+    """People who use one server."""
+    clients = d.popular(d.hosts(d.count(10, 1000), d.chance(0.3)), n)
+    return _varied(d, d.flows(d.irregular(n, 1), clients, d.host(True), port), 0.6)
 
 
 def bulk_client(d: Draw) -> np.ndarray:
@@ -142,6 +157,7 @@ def intranet(d: Draw) -> np.ndarray:
     servers = d.popular(d.hosts(d.pick(1, 1, 3, 30), True), n)
     ts = d.irregular(n, d.between(60 if kinds == 1 else 0.05, 900))
     port = d.port("login", "login", "database", "upkeep", "odd", "web")
+    port = d.pick(*DIRECTORY_PORTS) if d.chance(0.2) else port
     rows = d.flows(ts, clients, servers, port)
     call, spread = d.rng.integers(kinds, size=n), d.pick(0, 0.02, 0.1)
     sent, received = (d.around(d.between(100, 12_000, kinds)[call], spread, n) for _ in range(2))
@@ -256,4 +272,6 @@ BENIGN: dict[Party, float] = {
     browsing: 3, bulk_client: 4, dns: 2, server: 3, poller: 5, check_in: 5, dead_server: 3,
     chatter: 2, peer_to_peer: 1, many_ports: 1, restart: 2, noise: 1, intranet: 2,
     backscatter: 0.5, campus: 0.5, keep_alives: 0.5, heartbeat: 2.5, monitor: 3.5, backend: 2.5,
+    lookalikes.background: 1.5, lookalikes.lossy_resolver: 1.2, lookalikes.peer_node: 1.5,
+    lookalikes.scripted_logins: 2.5, lookalikes.outage: 1.5, lookalikes.targets_down: 1.2,
 }  # fmt: skip

@@ -49,9 +49,15 @@ class Draw:
         weights = np.arange(1, len(pool) + 1) ** -self.rng.uniform(0.5, 1.3)
         return self.rng.choice(pool, n, p=weights / weights.sum())
 
-    def hosts(self, n: int, local: bool) -> np.ndarray:
+    def hosts(self, n: int, local: bool, neighbours: bool = False) -> np.ndarray:
+        """Local hosts share a few subnets. Outside ones are scattered, unless `neighbours`."""
         first, end = (10 << 24, 11 << 24) if local else (11 << 24, 100 << 24)
-        return (V4_PREFIX + self.rng.integers(first, end, n)).astype(np.uint64)
+        if not (neighbours or (local and self.chance(0.85))):
+            return (V4_PREFIX + self.rng.integers(first, end, n)).astype(np.uint64)
+        size = int(max(n * self.pick(1, 1, 2, 8), self.pick(n, 250)))
+        offsets = self.rng.choice(size, n, replace=False)
+        offsets = np.sort(offsets) if self.chance(0.6) else offsets
+        return (V4_PREFIX + self.rng.integers(first, end - size) + offsets).astype(np.uint64)
 
     def host(self, local: bool) -> np.uint64:
         return self.hosts(1, local)[0]

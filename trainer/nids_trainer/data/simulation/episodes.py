@@ -12,11 +12,13 @@ from nids_trainer.data.logs import UNKNOWN, Log
 from nids_trainer.data.simulation import sensors
 from nids_trainer.data.simulation.attacks import ATTACKS
 from nids_trainer.data.simulation.benign import BENIGN
+from nids_trainer.data.simulation.cover import on_another_port, with_cover
 from nids_trainer.data.simulation.draw import Draw
 from nids_trainer.data.simulation.splice import real_attacks, splice, vary
 
-BENIGN_PARTIES, ATTACKERS = 29, 14  # in an episode
+BENIGN_PARTIES, ATTACKERS = 34, 14  # in an episode
 REAL_SHARE = 0.2  # of the attackers, where there are real ones to vary
+_MOVED_SHARE, _COVERED_SHARE = 0.12, 0.35  # of all parties
 _BACKGROUND = 3000  # flows
 
 T = TypeVar("T")
@@ -44,6 +46,13 @@ def _attack(d: Draw) -> Log:
     return Log.of(ATTACKS[name].make(d), name)
 
 
+def _placed(d: Draw, party: Log) -> Log:
+    """Attacks and ordinary parties alike, or a busy host or an odd port would be a sign itself."""
+    if d.chance(_MOVED_SHARE):
+        party = on_another_port(d, party)
+    return with_cover(d, party) if d.chance(_COVERED_SHARE) else party
+
+
 def _episode(d: Draw, calm: list[Log], attacks: list[list[Log]]) -> Log:
     parties = [_benign(d)]
     if calm:
@@ -51,12 +60,12 @@ def _episode(d: Draw, calm: list[Log], attacks: list[list[Log]]) -> Log:
         start = d.rng.integers(max(len(log) - _BACKGROUND, 1))
         parties = [log[start : start + _BACKGROUND]]
     for _ in range(BENIGN_PARTIES):
-        parties.append(splice(d, _benign(d), d.pick(*parties), 0.25))
+        parties.append(splice(d, _placed(d, _benign(d)), d.pick(*parties), 0.25))
     hosts = parties[:]
     for _ in range(ATTACKERS):
         varied = attacks and d.chance(REAL_SHARE)
         attack = vary(d, d.pick(*d.pick(*attacks))) if varied else _attack(d)
-        parties.append(splice(d, attack, d.pick(*hosts), 0.35))
+        parties.append(splice(d, _placed(d, attack), d.pick(*hosts), 0.35))
 
     log = Log.join(parties)
     # Where a view hides what sets an attack apart, its flows are context and no more.

@@ -4,25 +4,22 @@ from __future__ import annotations
 
 import numpy as np
 
-from nids_plugin.features.maker import mark_local
+from nids_plugin.features.home import mark_local
 from nids_plugin.flows import LOCAL, UNSTATED, V4_PREFIX
-from nids_plugin.networks import PRIVATE, Networks
 from nids_plugin.units import HOUR
 from nids_trainer.data.labels import record_of
 from nids_trainer.data.logs import Log
 from nids_trainer.data.simulation.attacks import ATTACKS
 from nids_trainer.data.simulation.draw import Draw
 
-_PRIVATE = Networks(PRIVATE)
 
-
-def _is_local(rows: np.ndarray, side: str) -> np.ndarray:
+def is_local(rows: np.ndarray, side: str) -> np.ndarray:
     rows = rows.copy()
-    mark_local(rows, _PRIVATE)
+    mark_local(rows)
     return rows[f"{side}_local"] == LOCAL
 
 
-def _main_host(rows: np.ndarray, side: str) -> np.ndarray:
+def main_host(rows: np.ndarray, side: str) -> np.ndarray:
     """The flows of the host that most of them have on this side; none if there is no such host."""
     same = rows[f"{side}_lo"] == np.sort(rows[f"{side}_lo"])[len(rows) // 2]
     return same if same.mean() > 0.5 else np.zeros_like(same)
@@ -38,10 +35,10 @@ def splice(d: Draw, guest: Log, host: Log, share: float) -> Log:
     rows, near = guest.rows, host.rows[moment : moment + 200]
     rows["ts"] += near["ts"][0] - rows["ts"].min()
     for side, other in (("src", "dst"), ("dst", "src")):
-        main = _main_host(rows, side)
+        main = main_host(rows, side)
         if not main.any() or not d.chance(share):
             continue
-        fits = _is_local(near, side) == _is_local(rows[main][:1], side)
+        fits = is_local(near, side) == is_local(rows[main][:1], side)
         fits &= (near[f"{side}_hi"] == 0) & (near[f"{side}_lo"] - V4_PREFIX - (1 << 24) < 223 << 24)
         fits &= (near[f"{side}_lo"] & 255 != 255) & ~np.isin(
             near[f"{side}_lo"], rows[f"{other}_lo"]
@@ -70,7 +67,7 @@ def vary(d: Draw, attack: Log) -> Log:
     fast = family.evidence.fades < HOUR  # slowed down much, it would be no attack
     rows["ts"] = (rows["ts"] - rows["ts"].min()) * d.between(0.3, 2 if fast else 5)
     rows["duration"] *= d.between(0.5, 2)
-    local = {side: _is_local(rows, side).mean() > 0.5 for side in ("src", "dst")}
+    local = {side: is_local(rows, side).mean() > 0.5 for side in ("src", "dst")}
     if not family.training.needs_direction:
         local = {"src": d.chance(0.4), "dst": d.chance(0.8)}
     for side in ("src", "dst"):

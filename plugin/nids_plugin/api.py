@@ -97,7 +97,9 @@ def scan_flows(
     if ends:
         began, ended = merge.clock(ends[0])[0], merge.clock(ends[-1])[-1]
         coverage = replace(coverage, first=round(float(began), 6), last=round(float(ended), 6))
-    return ScanResult(notices, detector.counts, opened.name, table, coverage, detector.home_networks)
+    return ScanResult(
+        notices, detector.counts, opened.name, table, coverage, detector.home_networks
+    )
 
 
 def _up_to_a_flow(batches: Iterator[Flows]) -> tuple[list[Flows], str]:

@@ -136,7 +136,9 @@ def _summary(results: Sequence[ScanResult], seconds: float) -> str:
         sum(r.counts[n] for r in results) for n in ("flows", "notices", "muted")
     )
     allowed = f", {count(muted, 'flow')} muted by the allow-list" if muted else ""
+    learnt = ", ".join(dict.fromkeys(net for result in results for net in result.home_networks))
+    home = f"Taken as home networks: {learnt}. --local-nets corrects that.\n" if learnt else ""
     return (
-        f"{count(notices, 'notice')} from {count(flows, 'flow')}{allowed}, in {seconds:.1f} s."
+        f"{home}{count(notices, 'notice')} from {count(flows, 'flow')}{allowed}, in {seconds:.1f} s."
         f" Engine: {printable(results[0].engine)}"
     )

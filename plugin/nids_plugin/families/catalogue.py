@@ -47,7 +47,7 @@ _CATALOGUE = (
         keyed_by=CHANNEL,
         evidence=Evidence(
             CHANNEL, enough=8, fades=4 * HOUR, share=0.3, wider=(SOURCE_AND_PORT,),
-            needs_answer=True,
+            needs_talk=True,
         ),
         success="login",
         sentence=lambda s: f"{s.who} tried to log in to {s.target} over {s.connections} {s.during}",
@@ -87,7 +87,7 @@ _CATALOGUE = (
         category="Detection of a Denial of Service Attack",
         harm=2,
         keyed_by=CHANNEL,
-        evidence=Evidence(CHANNEL, enough=25, fades=10 * MINUTE, needs_answer=True),
+        evidence=Evidence(CHANNEL, enough=25, fades=10 * MINUTE, needs_talk=True),
         sentence=lambda s: (
             f"{s.who} tied up {s.target} with {s.connections} that sent little, {s.during}"
         ),
@@ -106,7 +106,7 @@ _CATALOGUE = (
         category="Web Application Attack",
         harm=2,
         keyed_by=CHANNEL,
-        evidence=Evidence(CHANNEL, enough=25, fades=10 * MINUTE, needs_answer=True),
+        evidence=Evidence(CHANNEL, enough=25, fades=10 * MINUTE, needs_talk=True),
         sentence=lambda s: (
             f"{s.who} attacked the web server {s.target} over {s.connections} {s.during}"
         ),

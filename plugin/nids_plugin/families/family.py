@@ -40,7 +40,7 @@ class Evidence(NamedTuple):
     # long and busy channel cannot creep up to it.
     share: float = 0.0
     wider: tuple[Scope, ...] = ()  # at most two, in which an attack that is spread out adds up
-    needs_answer: bool = False  # a connection that failed is no evidence of it
+    needs_talk: bool = False  # a failed or half-open connection is no evidence of it
 
     @property
     def scopes(self) -> tuple[Scope, ...]:

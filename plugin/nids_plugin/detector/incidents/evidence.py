@@ -19,7 +19,7 @@ from nids_plugin.features.column import log2p
 from nids_plugin.features.context import fade, worth_of
 from nids_plugin.features.facts import FACTS, has_failed, key_of
 from nids_plugin.features.slots import ABSENT, claim, find, mix, new_buckets, set_worth
-from nids_plugin.flows import ROW
+from nids_plugin.flows import ROW, TCP
 from nids_plugin.kernels import kernel
 from nids_plugin.model.history import MUTED, SETTLED, SIZE, UID_BYTES, Ring
 
@@ -34,6 +34,7 @@ _STANDS_OUT = 4
 _FEW_VICTIMS = 8  # an incident with no more is no sweep, and each further victim is news
 # A login that works carries twice the bytes of the largest guess, and a few kilobytes more.
 _LOGIN_TIMES, _LOGIN_BYTES = 2, 3000
+_HANDSHAKE = 2  # packets from the source
 _FADED_AWAY = 1 / 16  # of one flow's evidence
 
 # Why `weigh` stopped.
@@ -46,7 +47,7 @@ RULE = np.dtype(
         ("fades", "f8"),
         ("enough", "f8"),
         ("share", "f8"),
-        ("needs_answer", "u1"),
+        ("needs_talk", "u1"),
     ]
 )
 CASE = np.dtype(
@@ -87,7 +88,8 @@ class Cases(NamedTuple):
 
 def new_cases() -> Cases:
     kept, rows, facts = (np.zeros(KEPT_FLOWS, kind) for kind in (KEPT, ROW, FACTS))
-    return Cases(new_buckets(CASES), np.zeros(CASES, CASE), kept, rows, facts, np.zeros(1, np.int64))
+    count = np.zeros(1, np.int64)
+    return Cases(new_buckets(CASES), np.zeros(CASES, CASE), kept, rows, facts, count)
 
 
 def rules(enough: dict[str, float]) -> np.ndarray:
@@ -99,7 +101,7 @@ def rules(enough: dict[str, float]) -> np.ndarray:
         rule["scopes"][: len(evidence.scopes)] = evidence.scopes
         rule["enough"] = enough.get(family.name, evidence.enough)
         rule["fades"], rule["share"] = evidence.fades, evidence.share
-        rule["needs_answer"] = evidence.needs_answer
+        rule["needs_talk"] = evidence.needs_talk
     return table
 
 
@@ -126,8 +128,9 @@ def weigh(
             continue
         if facts["clock"] >= until:
             return number, TIME_IS_UP, 0
+        row = ring.rows[number % SIZE]
         may_be_login = guessing and not verdict["is_web"] and not has_failed(facts)
-        if may_be_login and _got_in(cases, counts, rules, guessing, ring.rows[number % SIZE], facts):
+        if may_be_login and _got_in(cases, counts, rules, guessing, row, facts):
             return number, GOT_IN, 0
         if verdict["family"]:
             level = _add(cases, counts, ring, rules, number)
@@ -164,7 +167,7 @@ def _add(cases: Cases, counts: Tallies, ring: Ring, rules: np.ndarray, number: i
     row, facts, verdict = ring.rows[at], ring.facts[at], ring.verdicts[at]
     family, clock = verdict["family"], facts["clock"]
     rule = rules[family]
-    weight = 0.0 if rule["needs_answer"] and has_failed(facts) else verdict["confidence"]
+    weight = 0.0 if rule["needs_talk"] and not _got_a_word_in(row, facts) else verdict["confidence"]
     ready, ready_slot, place = ABSENT, ABSENT, ABSENT
     for level in range(rule["scope_count"]):  # from the narrowest
         slot, new = claim(cases.buckets, case_key(facts, rules, family, level))
@@ -195,6 +198,12 @@ def _add(cases: Cases, counts: Tallies, ring: Ring, rules: np.ndarray, number: i
         if ready == ABSENT and weight and _is_enough(case, rule, verdict):
             ready, ready_slot = level, slot
     return ready
+
+
+@kernel(inline="always")
+def _got_a_word_in(row: np.void, facts: np.void) -> bool:
+    """Whether the source sent anything beyond its half of a handshake."""
+    return not has_failed(facts) and (row["proto"] != TCP or row["src_packets"] > _HANDSHAKE)
 
 
 @kernel(inline="always")

@@ -18,6 +18,7 @@ from nids_plugin.units import DAY, HOUR, MINUTE
 
 GATHER = 2.0  # seconds before the first notice, so that it has something to count
 REPEATS = (HOUR, 4 * HOUR, DAY)  # then the gaps between notices
+CROWD_REPEATS = (DAY,)  # the Internet's background never stops
 NEWS = 5 * MINUTE  # the longest wait for a notice that has a new inside host or victim to name
 # An incident has stopped after this much silence, or this many of its mean gaps if that is more.
 SILENCE, SILENT_GAPS = 20 * MINUTE, 40
@@ -106,7 +107,8 @@ class Schedule:
             self._unworded[incident.id] = stamp
         else:
             self._out.append(self._wording.notice(incident, stamp, incident.notices, ended))
-        incident.due = when + REPEATS[min(incident.notices, len(REPEATS) - 1)]
+        repeats = CROWD_REPEATS if incident.crowd else REPEATS
+        incident.due = when + repeats[min(incident.notices, len(repeats) - 1)]
         incident.notices, incident.reported = incident.notices + 1, tallying.total(tally)
 
     def close(self, incident: Incident, ended: bool) -> None:

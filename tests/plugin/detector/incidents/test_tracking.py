@@ -70,11 +70,12 @@ def test_a_flood_whose_first_flows_look_like_guessing_is_one_incident():
 def test_a_stored_log_does_not_say_the_same_thing_twice():
     log = mix(guessing(40, seconds=0.8 * HOUR), calm(seconds=2 * HOUR))
     assert [notice.n for notice in run(log, hindsight=True)] == [40]
-    assert [notice.n for notice in run(log)][1:] == [40]  # live, the repeat brings the count
+    assert [notice.n for notice in run(log) if not notice.ended][1:] == [40]  # live, a repeat does
 
 
 def test_the_same_scan_an_hour_later_is_reported_again():
-    first, second = run(mix(scan(), scan(start=START + HOUR)))
+    first, second = run(mix(scan(), scan(start=START + HOUR)), hindsight=True)
+    assert (first.ended, second.ended) == (True, False)
     assert first.note == second.note == "NIDS::Scan"
     assert first.incident != second.incident
 
@@ -91,7 +92,7 @@ def test_a_lasting_incident_is_repeated_after_an_hour_four_hours_and_daily(hinds
 def test_many_outsiders_share_an_incident_that_lists_them_all(hindsight):
     sources = [f"203.0.113.{n}" for n in range(1, 151)]
     log = mix(*(guessing(30, src, start=START + 60 * n, seed=n) for n, src in enumerate(sources)))
-    notices = run(log, hindsight=hindsight)
+    notices = [n for n in run(log, hindsight=hindsight) if not (n.ended and n.repeat and n.src)]
     listed = [address for n in notices for address in (n.sources or [n.src])]
     assert sorted(listed) == sorted(sources)
     assert len(notices) <= 8

@@ -52,6 +52,8 @@ def scan(d: Draw, kind: str = "") -> np.ndarray:
     # Scattered outside hosts, dialled on a port of no common service, are a peer-to-peer network.
     like_peers = shape == "horizontal" and inside and not target_inside and ports[0] >= 1024
     probe = d.pick("syn", "syn", "syn", "connect", "connect", "odd", "odd", "udp", "udp", "ping")
+    if shape == "horizontal" and target_inside and d.chance(0.3):  # as an intruder looks around
+        probe, ports[0] = "connect", d.pick(445, 445, 22, 3389, 5985, 139)
     in_a_range = d.chance(0.5) or (like_peers and probe == "connect")
     hosts = d.hosts(max(n // len(ports), 1), target_inside, in_a_range)
     grid = np.meshgrid(hosts, ports, indexing=d.pick("ij", "xy"))
@@ -62,6 +64,8 @@ def scan(d: Draw, kind: str = "") -> np.ndarray:
 
     alive = dst % 100 < d.pick(0, 3, 20, 100) if len(hosts) > 1 else np.full(n, d.chance(0.5))
     serving = d.some(n, d.pick(0, 0.005, 0.03, d.pick(0.15, 0.7) if len(hosts) > 1 else 0.01))
+    if probe == "connect" and len(hosts) > 1 and target_inside and d.chance(0.5):
+        serving = d.some(n, d.rng.uniform(0.2, 0.75))
     if probe == "ping" and shape == "horizontal":
         rows["dst_port"], size = 8, d.pick(28, 60, 84)
         rows = d.datagrams(rows, size, size * serving, d.delay(target_inside), proto=ICMP)

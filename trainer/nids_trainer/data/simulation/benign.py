@@ -272,6 +272,6 @@ BENIGN: dict[Party, float] = {
     browsing: 3, bulk_client: 4, dns: 2, server: 3, poller: 5, check_in: 5, dead_server: 3,
     chatter: 2, peer_to_peer: 1, many_ports: 1, restart: 2, noise: 1, intranet: 2,
     backscatter: 0.5, campus: 0.5, keep_alives: 0.5, heartbeat: 2.5, monitor: 3.5, backend: 2.5,
-    lookalikes.background: 1.5, lookalikes.lossy_resolver: 1.2, lookalikes.peer_node: 1.5,
+    lookalikes.lossy_resolver: 1.2, lookalikes.peer_node: 1.5,
     lookalikes.scripted_logins: 2.5, lookalikes.outage: 1.5, lookalikes.targets_down: 1.2,
 }  # fmt: skip

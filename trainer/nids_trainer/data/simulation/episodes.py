@@ -12,6 +12,7 @@ from nids_trainer.data.logs import UNKNOWN, Log
 from nids_trainer.data.simulation import sensors
 from nids_trainer.data.simulation.attacks import ATTACKS
 from nids_trainer.data.simulation.benign import BENIGN
+from nids_trainer.data.simulation.border import border
 from nids_trainer.data.simulation.cover import on_another_port, with_cover
 from nids_trainer.data.simulation.draw import Draw
 from nids_trainer.data.simulation.splice import real_attacks, splice, vary
@@ -19,6 +20,7 @@ from nids_trainer.data.simulation.splice import real_attacks, splice, vary
 BENIGN_PARTIES, ATTACKERS = 34, 14  # in an episode
 REAL_SHARE = 0.2  # of the attackers, where there are real ones to vary
 _MOVED_SHARE, _COVERED_SHARE = 0.12, 0.35  # of all parties
+_BORDER_SHARE = 0.6  # of episodes
 _BACKGROUND = 3000  # flows
 
 T = TypeVar("T")
@@ -62,6 +64,8 @@ def _episode(d: Draw, calm: list[Log], attacks: list[list[Log]]) -> Log:
     for _ in range(BENIGN_PARTIES):
         parties.append(splice(d, _placed(d, _benign(d)), d.pick(*parties), 0.25))
     hosts = parties[:]
+    if d.chance(_BORDER_SHARE):
+        parties.append(splice(d, border(d), d.pick(*hosts), 0))
     for _ in range(ATTACKERS):
         varied = attacks and d.chance(REAL_SHARE)
         attack = vary(d, d.pick(*d.pick(*attacks))) if varied else _attack(d)

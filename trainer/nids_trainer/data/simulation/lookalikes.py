@@ -8,32 +8,6 @@ from nids_plugin.flows import STATE
 from nids_trainer.data.simulation.draw import Draw, join
 
 
-def background(d: Draw) -> np.ndarray:
-    """The Internet's scans of a whole network, which a NAT or a log's author put on one address.
-
-    Each sender is seen too seldom to be an incident, and together they are no flood.
-    """
-    senders = d.count(150, 1500)
-    tries = np.minimum(d.rng.geometric(d.rng.uniform(0.3, 0.8), senders), 5)
-    who, n = np.repeat(np.arange(senders), tries), int(tries.sum())
-    popular = np.array([d.port("login", "web", "tls", "odd", "database") for _ in range(30)])
-    ports = d.popular(popular, senders)[who]
-    ports = np.where(d.some(senders, d.rng.uniform(0.1, 0.7))[who], d.between(1, 65535, n), ports)
-    ts = d.rng.uniform(0, n * d.between(0.003, 0.5), n)
-    rows = d.flows(ts, d.hosts(senders, False)[who], d.host(True), ports)
-    copies = d.pick(1, 1, 2)  # a mirror port may show each packet twice
-    rows = d.knock(rows, d.some(n, d.pick(0, 0.15, 0.5)), packets=copies)
-    rows["src_bytes"] = copies * d.rng.choice([40, 40, 44, 52, 60], senders)[who]
-    role = d.rng.random(senders)[who]
-    udp, served = role < d.pick(0.05, 0.2), role > d.pick(0.99, 0.85, 0.7)
-    rows[udp] = d.datagrams(rows[udp], d.between(30, 450, udp.sum()), 0, 0, copies)
-    sent, received = d.around(1200, 1.2, 2 * served.sum()).reshape(2, -1)
-    rows[served] = d.talk(
-        rows[served], sent, received, d.around(2, 1, served.sum()), 3, ("SF", "S1")
-    )
-    return rows
-
-
 def lossy_resolver(d: Draw) -> np.ndarray:
     """A resolver whose sensor drops packets, so that many answers seem unasked."""
     n = d.lasting(200)

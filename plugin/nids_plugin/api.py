@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,13 +14,15 @@ import numpy as np
 
 from nids_plugin.detector import Detector
 from nids_plugin.detector.allowlist import AllowList
+from nids_plugin.events import LOGS
 from nids_plugin.flows import Flows
 from nids_plugin.model.bundle import Bundle, load_bundle
 from nids_plugin.model.engines.base import Engine
 from nids_plugin.model.engines.choice import open_engine
 from nids_plugin.notices import Notice
 from nids_plugin.output.coverage import Coverage
-from nids_plugin.readers import Problems, from_frame, merge, read_logs
+from nids_plugin.readers import Problems, merge, read_logs
+from nids_plugin.readers.frames import read_frames
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -37,17 +40,25 @@ class ScanResult:
     verdicts: pd.DataFrame | None = None  # a row for each flow, if they were asked for
     coverage: Coverage | None = None
     home_networks: Sequence[str] = ()  # those that were worked out from the traffic
+    logs: dict[str, int] = field(default_factory=dict)  # the flows or events that each log gave
 
 
-def detect(frame: pd.DataFrame, **options: Any) -> ScanResult:
-    """Judge a conn.log or flow.log that zat or pandas has read. Options are as for `scan_flows`.
+def detect(
+    frame: pd.DataFrame | Mapping[str, pd.DataFrame] | None = None, **options: Any
+) -> ScanResult:
+    """Judge a conn.log or flow.log that zat or pandas has read, with any of the other logs.
 
-    The verdicts have the frame's index, and the columns label, confidence and incident.
+    Give those by name, as in `detect(conn, dns=dns)`, or give all in one dict. Other options are
+    as for `scan_flows`. The verdicts have the index of the frame of flows, and the columns label,
+    confidence and incident. A row that is there twice counts once, and has its verdict twice.
     """
-    result = scan_flows([from_frame(frame)], verdicts=True, **options)
-    if result.verdicts is not None:
-        result.verdicts.index = frame.index
-    return result
+    frames = dict(frame) if isinstance(frame, Mapping) else {"": frame}
+    frames.update({log: options.pop(log) for log in LOGS if log in options})
+    stream = read_frames({log: frame for log, frame in frames.items() if frame is not None})
+    result = scan_flows(stream.batches, verdicts=True, **options)
+    assert result.verdicts is not None
+    verdicts = result.verdicts.iloc[stream.places].set_axis(stream.index)
+    return replace(result, verdicts=verdicts)
 
 
 def scan_logs(
@@ -77,7 +88,8 @@ def scan_flows(
     thorough: bool = False,
 ) -> ScanResult:
     """Judge one sensor's flows, from the first to the last."""
-    batches = iter(batches)
+    logs: Counter[str] = Counter()
+    batches = _counting(batches, logs)
     first, profile = _up_to_a_flow(batches) if model is None else ([], "conn")
     model = model or profile
     bundle = model if isinstance(model, Bundle) else load_bundle(model)
@@ -98,8 +110,16 @@ def scan_flows(
         began, ended = merge.clock(ends[0])[0], merge.clock(ends[-1])[-1]
         coverage = replace(coverage, first=round(float(began), 6), last=round(float(ended), 6))
     return ScanResult(
-        notices, detector.counts, opened.name, table, coverage, detector.home_networks
+        notices, detector.counts, opened.name, table, coverage, detector.home_networks, dict(logs)
     )
+
+
+def _counting(batches: Iterable[Flows], logs: Counter[str]) -> Iterator[Flows]:
+    for batch in batches:
+        logs += {batch.profile: int(np.count_nonzero(batch.rows["update"] == 0))}
+        if batch.events:
+            logs += dict(zip(LOGS, np.bincount(batch.events.rows["log"]).tolist(), strict=False))
+        yield batch
 
 
 def _up_to_a_flow(batches: Iterator[Flows]) -> tuple[list[Flows], str]:

@@ -8,6 +8,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from nids_plugin.kernels import Number, kernel
+
+# Such columns as proto, conn_state and local_orig: so many values at most, of so many bytes.
+_FEW, _SHORT = 64, 7
+_SLOTS = 251  # a prime, well above _FEW
+
 
 def strings(values: Sequence[str]) -> pa.Array:
     """An Arrow array of the strings."""
@@ -96,9 +102,44 @@ def text_buffers(array: pa.Array) -> tuple[np.ndarray, np.ndarray]:
 
 def distinct(array: pa.Array) -> tuple[list[str], np.ndarray]:
     """The different values as text, and which one each row has. Null is the empty string."""
+    if array.type == pa.string():
+        found, index = np.empty(_FEW, np.uint64), np.empty(len(array), np.int32)
+        if (count := _distinct_short(*text_buffers(array), found, index)) >= 0:
+            if array.null_count:
+                index[truths(array.is_null())] = count
+            words = (word.to_bytes(8, "big").lstrip(b"\0")[1:] for word in found[:count].tolist())
+            return [*(word.decode(errors="replace").strip() for word in words), ""], index
     encoded = array.dictionary_encode()
     texts = [value.strip() for value in encoded.dictionary.cast(pa.string()).to_pylist()]
     return [*texts, ""], values(encoded.indices, np.int32, len(texts))
+
+
+@kernel()
+def _distinct_short(
+    offsets: np.ndarray, text: np.ndarray, found: np.ndarray, index: np.ndarray
+) -> int:
+    """How many different strings there are, or -1 unless they are few and short.
+
+    Each becomes one number, a 1 followed by its bytes, which is twice as quick as Arrow's way.
+    """
+    places = np.full(_SLOTS, -1, np.int32)
+    count = 0
+    for row in range(len(index)):
+        if offsets[row + 1] - offsets[row] > _SHORT:
+            return -1
+        word: Number = np.uint64(1)
+        for at in range(offsets[row], offsets[row + 1]):
+            word = word << np.uint64(8) | np.uint64(text[np.uint32(at)])
+        slot = word % np.uint64(_SLOTS)
+        while places[slot] >= 0 and found[places[slot]] != word:
+            slot = (slot + np.uint64(1)) % np.uint64(_SLOTS)
+        if places[slot] < 0:
+            if count == _FEW:
+                return -1
+            places[slot], found[count] = count, word
+            count += 1
+        index[row] = places[slot]
+    return count
 
 
 def translate(array: pa.Array, meaning: Callable[[str], float]) -> np.ndarray:

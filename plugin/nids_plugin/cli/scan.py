@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import functools
 import os
+import re
 import sys
 import time
+from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO, cast
@@ -19,6 +21,9 @@ from nids_plugin.phrases import count
 if TYPE_CHECKING:
     from nids_plugin.api import ScanResult
     from nids_plugin.readers import Problems
+
+# zeekctl's 2026-03-01, and its link to the logs that are being written.
+_DAY_FOLDER = re.compile(r"\d{4}-\d\d-\d\d|(19|20)\d\d[01]\d[0-3]\d|current")
 
 
 @click.command("scan")
@@ -42,8 +47,10 @@ def command(
 ) -> None:
     """Find attacks in stored logs.
 
-    LOG is a conn.log, flow.log or eve.json, plain or compressed, or - for stdin. The files named
-    are one sensor's; each folder is a sensor of its own.
+    LOG is a folder of Zeek's or Suricata's logs, a log (plain or compressed), a zip or tar archive
+    of logs, or - for stdin. In a folder, dns.log, ssl.log, http.log and the like are found beside
+    conn.log. The files named are one sensor's; each folder is a sensor of its own, but the dated
+    folders of one sensor are read together.
 
     \b
     Example:
@@ -53,7 +60,7 @@ def command(
     from nids_plugin.settings import load_settings
 
     began, settings, sensors = time.monotonic(), load_settings(config, **flags), sensors_of(logs)
-    _check_out(out, logs)
+    _check_out(out, logs, config)
     scan = functools.partial(
         _scan_sensor,
         model=None if settings.model == "conn" and not flags["model"] else settings.model,
@@ -78,33 +85,55 @@ def command(
         NoticeWriter(cast(TextIO, stream), as_json, coverage).write(
             sorted(notices, key=lambda notice: notice.ts)
         )
-    for line in (*complaints, _summary(results, time.monotonic() - began)):
+    for line in (*complaints, _logs_read(scanned), _summary(results, time.monotonic() - began)):
         click.echo(line, err=True)
     if any(problems.refused for _, problems in scanned):
         sys.exit(1)
 
 
 def sensors_of(logs: Sequence[str]) -> dict[str | None, list[str]]:
-    """Folders by name, or by path where two have one name; loose files under None."""
-    folders = list(dict.fromkeys(os.path.abspath(log) for log in logs if os.path.isdir(log)))
-    names = [os.path.basename(folder) for folder in folders]
+    """Folders by name, or by path where two have one name; loose files under None.
+
+    The folders of single days belong to the sensor whose folder holds them.
+    """
+    homes: dict[str, list[str]] = {}
+    for folder in dict.fromkeys(os.path.abspath(log) for log in logs if os.path.isdir(log)):
+        home = folder
+        while _DAY_FOLDER.fullmatch(os.path.basename(home)):
+            home = os.path.dirname(home)
+        homes.setdefault(home, []).append(folder)
+    names = [os.path.basename(home) for home in homes]
     sensors: dict[str | None, list[str]] = {
-        name if names.count(name) == 1 else folder: [folder]
-        for name, folder in zip(names, folders, strict=True)
+        name if names.count(name) == 1 else home: folders
+        for name, (home, folders) in zip(names, homes.items(), strict=True)
     }
     if files := [log for log in logs if not os.path.isdir(log)]:
         sensors[None] = files
     return sensors
 
 
-def _check_out(out: str, logs: Sequence[str]) -> None:
+def _check_out(out: str, logs: Sequence[str], config: str | None) -> None:
     """Fail now, not after the scan."""
+    from nids_plugin.readers.files import files_in
+    from nids_plugin.readers.names import log_of_file
+
     if out == "-":
         return
     if not os.access(Path(out).parent, os.W_OK) and not os.access(out, os.W_OK):
         raise NidsError(f"cannot write {out}: its folder is missing or read-only")
-    if any(Path(log).resolve() == Path(out).resolve() for log in logs):
-        raise NidsError(f"{out} is one of the logs: --out would overwrite it")
+    if not os.path.isfile(out):
+        return
+    if _is_same_file(out, config or os.environ.get("NIDS_CONFIG") or ""):
+        raise NidsError(f"{out} is the settings file: --out would overwrite it")
+    for log in logs:
+        read = [file.name for file in files_in(Path(log)) if log_of_file(file.name)]
+        read.append("/dev/stdin" if log == "-" else log)
+        if any(_is_same_file(out, path) for path in read):
+            raise NidsError(f"{out} is one of the logs: --out would overwrite it")
+
+
+def _is_same_file(one: str, other: str) -> bool:
+    return os.path.exists(other) and os.path.samefile(one, other)
 
 
 def _scan_sensor(
@@ -131,10 +160,20 @@ def _scan_here(sensors: dict[str | None, list[str]], scan: Callable[..., Any]) -
         return [scan(name, paths, progress=bar.update) for name, paths in sensors.items()]
 
 
+def _logs_read(scanned: Sequence[tuple[ScanResult | None, Problems]]) -> str:
+    from nids_plugin.events import LOGS
+
+    read = sum((Counter(result.logs) for result, _ in scanned if result), Counter())
+    listed = ", ".join(f"{log} {read[log]:,}" for log in ("conn", "flow", *LOGS) if read[log])
+    line = f"Logs read, with their rows: {listed or 'none'}."
+    if doubled := sum(problems.doubled for _, problems in scanned):
+        line += f" Left out {count(doubled, 'doubled row')}."
+    return line
+
+
 def _summary(results: Sequence[ScanResult], seconds: float) -> str:
-    flows, notices, muted = (
-        sum(r.counts[n] for r in results) for n in ("flows", "notices", "muted")
-    )
+    notices, muted = (sum(r.counts[name] for r in results) for name in ("notices", "muted"))
+    flows = sum(r.logs.get(log, 0) for r in results for log in ("conn", "flow"))
     allowed = f", {count(muted, 'flow')} muted by the allow-list" if muted else ""
     learnt = ", ".join(dict.fromkeys(net for result in results for net in result.home_networks))
     home = f"Taken as home networks: {learnt}. --local-nets corrects that.\n" if learnt else ""

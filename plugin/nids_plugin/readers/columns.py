@@ -138,6 +138,8 @@ class Columns:
     ) -> np.ndarray:
         """Numbers within bounds; 0 where unset."""
         found = self._floats(name, spelling)
+        if len(found) and low <= found.min() and found.max() <= high:
+            return found  # may be Arrow's own memory, which cannot be written to
         self.reject((found < low) | (found > high), name, "a possible number")
         return np.where((found >= low) & (found <= high), found, 0)
 

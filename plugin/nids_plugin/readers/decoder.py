@@ -134,7 +134,8 @@ class Decoder(Parser[Flows]):
         assert self._layout and self._router
         while (columns := self._layout.columns(block, lines)) is not None:
             if self._router.suffices(columns):
-                self._convert(columns)
+                if len(columns):
+                    self._convert(columns)
                 return True
             if not self._router.widen():
                 break

@@ -50,6 +50,7 @@ class Delimited:
         parsing = pyarrow.csv.ParseOptions(
             delimiter=head.separator, quote_char=head.quoted and '"', ignore_empty_lines=False
         )
+        self._convert.check_utf8 = not block.isascii()  # far quicker than a look at each value
         table = pyarrow.csv.read_csv(pa.BufferReader(block), reading, parsing, self._convert)
         if len(table) != len(lines):
             return None
@@ -57,8 +58,7 @@ class Delimited:
         if not all(array.null_count for array in columns.found.values()):
             return columns
         # A spreadsheet saves an empty row as separators alone.
-        filled = columns.is_set(*columns.found)
-        return columns.where(filled) if filled.any() else None
+        return columns.where(columns.is_set(*columns.found))
 
     def record(self, line: str) -> dict[str, str] | None:
         values, unset = self._head.values(line), self._head.unset

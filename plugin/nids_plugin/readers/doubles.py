@@ -7,7 +7,8 @@ totals too, unless the connection was reported as open.
 
 A later row of a connection that was open is kept if it has more packets, with `update` set. Any
 other row that was seen before is dropped. Memory is fixed: the last million rows or so are known,
-and the last 65,000 open connections.
+and the last 65,000 open connections. Events are doubles if they agree in all but their sizes and
+`agent`, to the microsecond.
 """
 
 from __future__ import annotations
@@ -24,6 +25,8 @@ from nids_plugin.kernels import Number, kernel
 _WAYS = 8  # digests in a bucket, which is then one line of the processor's cache
 _RECENT_BUCKETS, _OPEN_BUCKETS = 1 << 17, 1 << 13
 _MULTIPLIER, _HALF = np.uint64(0x9E3779B97F4A7C15), np.uint64(32)
+_MILLISECOND = 1000  # in microseconds; some shippers keep no more of a time
+_EVENT_CODES = ("log", "flags", "outcome", "status")
 _EVENT_TEXTS = ("uid", "name", "action", "detail", "user")
 
 
@@ -50,13 +53,10 @@ class Doubles:
         self._any_open |= rows["open"].any()
         if self._any_open[0]:
             rows = arrays.join_records([rows])  # a copy, in which to mark the updates
-        digests, keep = np.zeros(len(rows), np.uint64), np.ones(len(rows), bool)
-        _mix_connections(rows, 1000, digests)
-        _mix_texts(*arrays.text_buffers(batch.uid), digests)
+        keep = np.ones(len(rows), bool)
         if self._any_open[0]:
-            _follow_open(rows, digests, self._open, self._open_packets, keep)
-        _mix_totals(rows, arrays.lengths(batch.uid), digests)
-        _keep_new(digests, rows["open"] == 0, self._recent, keep)
+            _follow_open(rows, _connection_digests(batch), self._open, self._open_packets, keep)
+        _keep_new(flow_digests(batch), rows["open"] == 0, self._recent, keep)
         batch = replace(batch, rows=rows, events=events)
         if keep.all():
             return batch
@@ -67,7 +67,9 @@ class Doubles:
 
     def _new_events(self, events: Events) -> Events | None:
         rows = events.rows
-        digests = rows["log"].astype(np.uint64) << np.uint64(8) | rows["flags"]
+        digests = np.zeros(len(rows), np.uint64)
+        for name in _EVENT_CODES:
+            digests = digests << np.uint64(16) | rows[name]
         _mix_connections(rows, 1, digests)
         for name in _EVENT_TEXTS:
             _mix_texts(*arrays.text_buffers(getattr(events, name)), digests)
@@ -75,6 +77,20 @@ class Doubles:
         _keep_new(digests, keep, self._recent, keep)
         self.dropped += int((~keep).sum())
         return events if keep.all() else events.take(np.flatnonzero(keep)) or None
+
+
+def flow_digests(flows: Flows) -> np.ndarray:
+    """A number for each flow, which only its doubles share."""
+    digests = _connection_digests(flows)
+    _mix_totals(flows.rows, arrays.lengths(flows.uid), digests)
+    return digests
+
+
+def _connection_digests(flows: Flows) -> np.ndarray:
+    digests = np.zeros(len(flows), np.uint64)
+    _mix_connections(flows.rows, _MILLISECOND, digests)
+    _mix_texts(*arrays.text_buffers(flows.uid), digests)
+    return digests
 
 
 @kernel(inline="always")

@@ -228,7 +228,9 @@ def to_events(name: str, columns: Columns) -> Events:
         _set_connection(rows, columns, log.server_port)
     texts = {name: columns.text(name) for name in TEXT_LIMITS if name in columns.found}
     texts.update(log.meaning(columns, rows))
-    texts = {name: tidy(array, TEXT_LIMITS[name]) for name, array in texts.items()}
+    for role, array in texts.items():
+        # The name of a share starts with two backslashes.
+        texts[role] = tidy(array, TEXT_LIMITS[role], leading=2 if role == "name" else 1)
     return columns.good(Events.of(rows, **texts))
 
 

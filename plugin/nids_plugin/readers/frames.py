@@ -1,8 +1,9 @@
-"""A zat or pandas DataFrame of one log as flows or events."""
+"""zat or pandas DataFrames of a sensor's logs as flows and events."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +15,10 @@ from nids_plugin.events import LOGS
 from nids_plugin.flows import Flows
 from nids_plugin.readers import routing, zeek
 from nids_plugin.readers.columns import Columns, plain_name
+from nids_plugin.readers.doubles import flow_digests
 from nids_plugin.readers.event_logs import to_events
+from nids_plugin.readers.merge import Merge
+from nids_plugin.readers.newest_first import oldest_first
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -45,6 +49,38 @@ def from_frame(frame: pd.DataFrame, log: str = "", *, labels: bool = False) -> F
     if fault := min(columns.faults(), default=None):
         raise NidsError(f"row {fault[0]} of the {source.log} frame: {fault[1]}")
     return flows
+
+
+class FrameStream(NamedTuple):
+    batches: list[Flows]
+    index: pd.Index  # of the frame of flows
+    places: np.ndarray  # of each of its rows among the batches' flows
+
+
+def read_frames(frames: Mapping[str, pd.DataFrame]) -> FrameStream:
+    """One sensor's frames, by the names of their logs, as the stream that their files give."""
+    import pandas as pd
+
+    merged, index, flows = Merge(), pd.RangeIndex(0), None
+    for log, frame in frames.items():
+        batch = from_frame(frame, log)
+        if batch.events is not None:
+            for part in oldest_first(iter([batch])):
+                merged.add((False, log), part)
+        elif flows is None:
+            index, flows = frame.index, batch
+        else:
+            raise NidsError("give one frame of flows: join several with pandas.concat")
+    if flows is None:
+        return FrameStream(merged.take(), index, np.zeros(0, int))
+
+    for part in oldest_first(iter([flows])):
+        merged.add((True, ""), part)
+    batches = merged.take()
+    # Rows may have been turned round or dropped, so each is found again by what makes it unique.
+    kept = np.concatenate([np.zeros(0, np.uint64), *map(flow_digests, batches)])
+    order = np.argsort(kept)
+    return FrameStream(batches, index, order[np.searchsorted(kept[order], flow_digests(flows))])
 
 
 def _array(series: pd.Series, expected: pa.DataType) -> pa.Array:

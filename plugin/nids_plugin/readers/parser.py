@@ -10,7 +10,7 @@ from __future__ import annotations
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
@@ -28,6 +28,7 @@ MAX_TITLE_LINES = 1000  # a syslog file starts with all that the sensor said whi
 # These many are borne, and more in proportion to the rows that were of use.
 MAX_BAD_ROWS = 20_000
 MAX_BLANK_LINES, BLANK_LINES_PER_ROW = 100_000, 3
+MAX_EMPTY_ROWS = 1 << 20  # a spreadsheet may save all its rows, and Arrow passes them quickly
 MAX_FORMAT_CHANGES, ROWS_PER_FORMAT_CHANGE = 500, 10
 
 _SHORT_RUN = 8 << 10  # between # lines; not worth a call to Arrow
@@ -73,7 +74,7 @@ class Parser(ABC, Generic[Batch]):
         self._titles: list[tuple[int, str]] = []
         self._records: dict[int, Record] = {}
         self._faults: list[tuple[int, str]] = []
-        self._blank = self._format_changes = 0
+        self._blank = self._empty = self._format_changes = 0
         self.feed(header)
         self.line = 0
 
@@ -203,11 +204,16 @@ class Parser(ABC, Generic[Batch]):
     def _read_at_once(self, block: bytes) -> bool:
         count = int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
         self._settle()
-        with suppress(pa.ArrowException):
-            if count <= _MOST_LINES and self._take_block(block, np.arange(count) + self.line + 1):
-                self.line += count
-                return True
-        return False
+        before = self.good
+        try:
+            if count > _MOST_LINES or not self._take_block(block, np.arange(count) + self.line + 1):
+                return False
+        except pa.ArrowException:
+            return False
+        self.line += count
+        self._empty += count - (self.good - before) - len(self._faults)
+        self._bear(self._empty, MAX_EMPTY_ROWS)
+        return True
 
     def _read_each_line(self, block: bytes) -> None:
         for raw in block.split(b"\n")[:-1]:
@@ -225,9 +231,12 @@ class Parser(ABC, Generic[Batch]):
                 self._faults.append((self.line, str(error)))
                 return
         self._blank += 1
+        self._bear(self._blank, MAX_BLANK_LINES)
+
+    def _bear(self, useless: int, limit: int) -> None:
         rows = self.good + len(self._records)
-        if self._may_give_up and self._blank > MAX_BLANK_LINES + BLANK_LINES_PER_ROW * rows:
-            raise NidsError(f"{self._blank:,} of its first {self.line:,} lines hold no row")
+        if self._may_give_up and useless > limit + BLANK_LINES_PER_ROW * rows:
+            raise NidsError(f"{useless:,} of its first {self.line:,} lines hold no row")
 
     def _is_row(self, line: str) -> bool:
         """Whether the line is a row. Any other line is taken in here."""

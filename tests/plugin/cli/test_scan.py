@@ -11,6 +11,7 @@ from zat.log_to_dataframe import LogToDataFrame
 from nids_plugin.cli import main
 from nids_plugin.model.bundle import bundle_path
 from testkit.builders import START, calm, conn_header, flood, mix, scan, write_conn_log
+from testkit.other_logs import as_table, zeek_record
 
 
 def plugin(*args, **options):
@@ -106,6 +107,47 @@ def test_a_bundle_of_the_wrong_profile_gets_one_line(log):
 
 def test_never_overwrites_its_input(log):
     assert "overwrite" in refused(log, "--out", log)
+
+
+def test_never_overwrites_a_log_in_a_folder_or_the_settings(log, tmp_path, monkeypatch):
+    (tmp_path / "dns.log").write_text(as_table("dns", [zeek_record("dns")]))
+    (tmp_path / "link").symlink_to(log)
+    (tmp_path / "nids.toml").write_text("")
+    for name in ("conn.log", "dns.log", "link"):
+        assert "overwrite" in refused(tmp_path, "--out", tmp_path / name)
+    toml = tmp_path / "nids.toml"
+    assert "settings" in refused(log, "--config", toml, "--out", toml)
+    monkeypatch.setenv("NIDS_CONFIG", str(toml))
+    assert "settings" in refused(log, "--out", toml)
+
+
+def test_dated_folders_are_one_sensor(tmp_path):
+    probes = scan()
+    for day, part in (("2026-01-01", probes[:500]), ("2026-01-02", probes[500:])):
+        (tmp_path / "gateway" / day).mkdir(parents=True)
+        write_conn_log(tmp_path / "gateway" / day / "conn.log", part)
+    found = notices(*tmp_path.glob("gateway/2026-*"))
+    assert [(notice["sensor"], notice["n"]) for notice in found] == [("gateway", 1000)]
+
+
+def test_the_summary_says_which_logs_were_read(log, tmp_path):
+    (tmp_path / "dns.log").write_text(as_table("dns", [zeek_record("dns")] * 2))
+    assert "conn 1,300, dns 1. Left out 1 doubled row." in plugin("scan", tmp_path).stderr
+    log.unlink()
+    result = plugin("scan", tmp_path)
+    assert result.exit_code == 0 and "No conn.log" in result.stderr and "dns 1" in result.stderr
+
+
+def test_forms_as_people_save_them(public_data):
+    forms = public_data / "cases" / "forms"
+    for start in ("syslog", "ecs", "elastic", "splunk", "malcolm", "split", "json-", "logs."):
+        for path in forms.glob(f"{start}*"):
+            result = plugin("scan", "--json", path)
+            found = [(n["src"], n["n"]) for n in map(json.loads, result.stdout.splitlines())]
+            assert (result.exit_code, found) == (0, [("10.1.1.50", 61), ("10.1.1.60", 200)]), path
+    for pair in (("beacon-log-*", "beacon-newest-*"), ("threaded-eve-*", "threaded-eve")):
+        one, other = ({(n["note"], n["src"]) for n in notices(*forms.glob(p))} for p in pair)
+        assert one and one == other
 
 
 def test_a_failure_leaves_the_old_notice_log(tmp_path):

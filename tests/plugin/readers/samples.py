@@ -4,7 +4,8 @@ import json
 
 import numpy as np
 
-from nids_plugin.flows import Flows
+from nids_plugin.events import LOGS
+from nids_plugin.flows import Flows, address_text
 from nids_plugin.readers import Problems, cicflowmeter, read_logs
 from testkit import builders, logs
 
@@ -55,3 +56,26 @@ def assert_same(found, expected=FLOWS):
         np.testing.assert_allclose(
             found.rows[name], expected.rows[name], rtol=0, atol=1e-6, err_msg=name
         )
+
+
+def described(events):
+    """Each event as a dict of the values that are set."""
+    found = []
+    for place, row in enumerate(events.rows):
+        values = {name: row[name].item() for name in ("ts", "outcome", "status", "flags", "sent")}
+        values |= {name: text[place].as_py() for name, text in events.texts.items()}
+        values |= {"log": LOGS[row["log"]], "port": int(row["dst_port"]), "got": row["received"]}
+        for side in ("src", "dst"):
+            values[side] = row[f"{side}_lo"] and address_text(row[f"{side}_hi"], row[f"{side}_lo"])
+        found.append({name: value for name, value in values.items() if value})
+    return found
+
+
+def stream(batches):
+    """Each flow's uid and each event's log and uid, in order."""
+    whole = Flows.concat(list(batches))
+    found = [(place, 1, uid) for place, uid in enumerate(whole.uid.to_pylist())]
+    if whole.events:
+        rows = zip(whole.events.rows, whole.events.uid.to_pylist(), strict=True)
+        found += [(row["position"], 0, f"{LOGS[row['log']]} {uid}") for row, uid in rows]
+    return [name for _, _, name in sorted(found, key=lambda item: item[:2])]

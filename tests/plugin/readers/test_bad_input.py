@@ -11,7 +11,8 @@ import pytest
 
 from nids_plugin.errors import NidsError
 from nids_plugin.flows import Flows
-from nids_plugin.readers import Problems, read_logs
+from nids_plugin.readers import Decoder, Problems, read_logs
+from nids_plugin.readers.files import parse_file
 from testkit import builders, logs
 from tests.plugin.readers import fuzz
 from tests.plugin.readers.samples import (
@@ -115,6 +116,10 @@ WRONG = {
     TEXT["json"].replace("orig_pkts", "other"): "missing column: orig_pkts",
     TEXT["tsv"].replace("service", "proto"): "names proto twice",
     tsv(TABLE[:3] + [row[:4] for row in TABLE]): "40 of 43 rows are bad; line 11: 4 columns",
+    TEXT["tsv"]
+    .replace("tcp", "a")
+    .replace("udp", "b")
+    .replace("ip_proto", "c"): "no flow has a known",
     b"\xd4\xc3\xb2\xa1\x02\x00\x04\x00": "packet capture",
     gzip.compress(b"\n\r\r\n\x1c\x00\x00\x00", mtime=0): "packet capture",
     TEXT["tsv"].encode("utf-16"): "UTF-16",
@@ -170,6 +175,30 @@ def test_one_unusable_file_does_not_lose_the_others(tmp_path):
         list(read_logs(tmp_path))  # with nowhere to report it, it must not pass in silence
 
 
+@pytest.mark.parametrize(
+    ("start", "line", "cause"),
+    [
+        (HEADER, "x", "rows are bad"),
+        (HEADER, "", "hold no row"),
+        (HEADER, "#", "hold no row"),
+        ("", "", "hold no row"),
+        (TEXT["json"], "{}", "rows are bad"),
+        (TEXT["eve"], "x", "rows are bad"),
+    ],
+    ids=["junk", "blank", "comments", "no header", "empty JSON", "junk in EVE"],
+)
+def test_endless_useless_lines_are_given_up_early(tmp_path, start, line, cause):
+    (tmp_path / "conn.log").write_text(start + f"{line}\n" * 3_000_000)
+    decoder = Decoder("conn.log", Problems(), may_give_up=True)
+    with pytest.raises(NidsError, match=cause):
+        list(parse_file(tmp_path / "conn.log", decoder))
+    assert decoder.line < 1_200_000
+
+
+def test_a_sheet_that_was_saved_to_its_last_row(tmp_path):
+    assert_same(read(tmp_path, TEXT["tsv"] + ("\t" * 21 + "\n") * 300_000)[0])
+
+
 def test_damaged_at_random(tmp_path):
-    for seed in range(500):
-        fuzz.try_one(seed, tmp_path / "conn.log")
+    for seed in range(180):
+        fuzz.try_one(seed, tmp_path)

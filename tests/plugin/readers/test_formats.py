@@ -11,8 +11,11 @@ import pytest
 from zat.log_to_dataframe import LogToDataFrame
 
 from nids_plugin.errors import NidsError
+from nids_plugin.events import LOGS
 from nids_plugin.flows import ICMP, ICMP6, LOCAL, REMOTE, UNSTATED, Flows, address_text
 from nids_plugin.readers import Problems, from_frame, read_logs
+from nids_plugin.readers.header import Header
+from testkit.other_logs import as_table, eve_record, zeek_record
 from tests.plugin.readers.samples import (
     FLOWS,
     HEADER,
@@ -182,6 +185,9 @@ def test_labels_after_three_spaces(tmp_path):
 def test_reading_does_not_import_pandas(tmp_path):
     for way in ("tsv", "iso", "eve", "empty lines"):
         (tmp_path / f"{way}.conn.log").write_text(SAVED[way] + "broken\n")
+    for log in LOGS:
+        (tmp_path / f"{log}.log").write_text(as_table(log, [zeek_record(log)]))
+    (tmp_path / "all.conn.log").write_text(json_lines(filter(None, map(eve_record, LOGS))))
     script = (
         "import sys; from nids_plugin.readers import read_logs;"
         "print(sum(map(len, read_logs(sys.argv[1]))), 'pandas' in sys.modules)"
@@ -198,7 +204,7 @@ AS_FOUND = {
     "zeek/bro2.conn.log.gz": (360, 0),
     "zeek/clock-from-1970.conn.json.gz": (576, 0),
     "zeek/ctu-labelled.conn.log.labeled.gz": (766, 0),
-    "zeek/extra-fields.conn.json.gz": (29, 0),
+    "zeek/extra-fields.conn.json.gz": (28, 0),  # one row is there twice
     "zeek/iot23-pipe-separated.csv.gz": (237, 0),
     "zeek/iot23-three-spaces.conn.log.labeled.gz": (23145, 0),
     "zeek/underscore-keys.conn.json.gz": (479, 0),
@@ -212,3 +218,16 @@ def test_logs_as_people_published_them(public_data, name):
     rows = Flows.concat(list(read_logs(public_data / "as-found" / name, problems))).rows
     assert (len(rows), problems.count) == AS_FOUND[name]
     assert np.all(rows["src_bytes"] >= 20 * rows["src_packets"])
+
+
+def test_the_innermost_vlan(tmp_path):
+    tags = [{"vlan": 7}, {"vlan": 7, "inner_vlan": 8}, {}]
+    flows, _ = read(tmp_path, json_lines(r | tag for r, tag in zip(RECORDS, tags, strict=False)))
+    assert flows.rows["vlan"].tolist() == [7, 8, 0]
+
+
+def test_zats_types_decide_which_columns_are_numbers():
+    header = Header(
+        {"fields": "#fields\ta\tb\tc\td\te", "types": "#types\ttime\tport\tbool\taddr\tset[count]"}
+    )
+    assert (header.names, header.numeric) == (list("abcde"), [True, True, False, False, False])

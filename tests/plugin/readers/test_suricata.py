@@ -1,6 +1,6 @@
 import pytest
 
-from nids_plugin.flows import CONN_STATES, ICMP, ICMP6
+from nids_plugin.flows import CONN_STATES, ICMP, ICMP6, SERVICE
 from tests.plugin.readers.samples import json_lines, read
 
 FLOW = {
@@ -61,3 +61,16 @@ def test_tcp_flags_become_states(events):
     }  # fmt: skip
     changes = [{"proto": "TCP", "tcp": {"tcp_flags_ts": a, "tcp_flags_tc": b}} for a, b in cases]
     assert [CONN_STATES[s] for s in events(*changes).rows["state"]] == list(cases.values())
+
+
+def test_a_refused_probe_with_no_session_is_refused_as_in_zeek(events):
+    frames = {"pkts_toserver": 1, "bytes_toserver": 60, "pkts_toclient": 1, "bytes_toclient": 54}
+    probe = {"proto": "TCP", "tcp": {"tcp_flags_ts": "00", "tcp_flags_tc": "00"}}
+    with_data = frames | {"bytes_toclient": 500}
+    rows = events(probe | {"flow": FLOW | frames}, probe | {"flow": FLOW | with_data}).rows
+    assert [CONN_STATES[state] for state in rows["state"]] == ["RSTRH", "OTH"]
+
+
+def test_the_service_and_the_innermost_vlan(events):
+    rows = events({"vlan": [7, 8], "app_proto": "krb5"}, {"app_proto": "failed"}).rows
+    assert rows[["vlan", "service"]].tolist() == [(8, SERVICE["kerberos"]), (0, 0)]

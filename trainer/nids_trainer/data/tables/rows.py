@@ -99,7 +99,7 @@ class _TableParser(Parser[Chunk]):
         assert self._layout
         if _HEADING.encode() in block.lower():
             return False
-        if (columns := self._layout.columns(block, lines)) is not None:
+        if columns := self._layout.columns(block, lines):
             self._take(columns)
         return columns is not None
 

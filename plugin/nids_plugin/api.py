@@ -105,7 +105,8 @@ def scan_flows(
         ends[1:] = [flows]
     notices = sorted(notices + detector.finish(), key=lambda n: (n.ts, n.incident, n.repeat))
     table = _verdict_table(detector, bundle) if verdicts else None
-    coverage = Coverage(sensor, int(detector.counts["flows"]))
+    home = (*local_nets, *detector.home_networks)
+    coverage = Coverage(sensor, int(detector.counts["flows"]), home=home)
     if ends:
         began, ended = merge.clock(ends[0])[0], merge.clock(ends[-1])[-1]
         coverage = replace(coverage, first=round(float(began), 6), last=round(float(ended), 6))

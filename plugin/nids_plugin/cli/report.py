@@ -9,6 +9,7 @@ import re
 import sys
 import time
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from datetime import datetime, timezone
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -160,7 +161,7 @@ def _live_coverage(state_dir: Path, asked: bool) -> list[Coverage]:
         if asked:
             raise
         return []
-    coverage = {}
+    coverage: dict[str, Coverage] = {}
     for report in reports.values():
         trouble = printable("; ".join(report["troubles"])) or None
         for name, sensor in report["sensors"].items():
@@ -168,6 +169,11 @@ def _live_coverage(state_dir: Path, asked: bool) -> list[Coverage]:
                 quiet = sensor.get("idle_seconds", sensor.get("silent_seconds", 0))
                 last = report["time"] - quiet if sensor["flows"] else None
                 coverage[name] = Coverage(printable(name), sensor["flows"], None, last, (), trouble)
+            coverage[name] = replace(
+                coverage[name],
+                home=tuple(sensor.get("home_networks", ())),
+                trouble=coverage[name].trouble or trouble,
+            )
     return list(coverage.values())
 
 

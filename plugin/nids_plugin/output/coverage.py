@@ -23,7 +23,7 @@ class Coverage:
     flows: Count
     first: Time | None = None
     last: Time | None = None
-    home: tuple[str, ...] = ()  # the networks that it took for the site's own
+    home: tuple[str, ...] = ()  # the site's own networks, named or worked out, beside private ones
     trouble: str | None = None  # why the live plugin is not judging now
 
     def header_line(self) -> str:
@@ -35,7 +35,7 @@ class Coverage:
         """None if it is damaged: then the count is not known."""
         try:
             said = msgspec.convert(json.loads(line.removeprefix(DIRECTIVE)), Coverage)
-            home = tuple(str(ipaddress.ip_network(network)) for network in said.home)
+            home = tuple(str(ipaddress.ip_network(network, strict=False)) for network in said.home)
         except (ValueError, RecursionError, msgspec.ValidationError):
             return None
         return replace(said, sensor=said.sensor and printable(said.sensor), home=home, trouble=None)

@@ -8,16 +8,17 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from nids_plugin.detector.incidents.schedule import REPEATS
+from nids_plugin.detector.incidents.wording import SOURCES_A_NOTICE
 from nids_plugin.families import BY_NOTE, Family
 from nids_plugin.families.family import LOW
 from nids_plugin.notices import Notice
 from nids_plugin.state.migrations import notices_from_0_1_0
-from nids_plugin.units import DAY
 
 OURS = "NIDS::"
 ONGOING, ENDED, UNKNOWN = "ongoing", "ended", "unknown"
 # An incident that goes on gives a notice at least this often.
-NOTICE_GAP = DAY
+NOTICE_GAP = max(REPEATS)
 ID_SHOWN = 8
 _HEXADECIMAL_ID = re.compile("[0-9a-f]{8,64}")
 
@@ -58,8 +59,9 @@ class Incident:
 
     @property
     def keeps_to_its_port(self) -> bool:
-        """An attack that is told by its target alone may move from port to port."""
-        return self.latest.p is not None and (self.family is None or self.family.evidence.scope.src)
+        """Where the port does not tell incidents apart, `p` is only the first of them."""
+        by_port = self.family is None or (self.family.keyed_by.port and not self.latest.domain)
+        return by_port and self.latest.p is not None
 
     @property
     def roles(self) -> tuple[str, str]:
@@ -144,7 +146,9 @@ def _lists_all_sources(family: Family | None, notices: Sequence[Notice]) -> bool
     latest = notices[-1]
     if latest.src and set(latest.sources) <= {latest.src}:
         return True
-    # An attack that is told by its target lists only its largest sources. The others list each
-    # source once, so none of their notices may be missing.
-    none_missing = len({notice.repeat for notice in notices}) == latest.repeat + 1
-    return family is not None and family.evidence.scope.src and none_missing
+    if family is None or not family.keyed_by.src:
+        return False  # it lists only its largest sources
+    if latest.src and len(latest.sources) < SOURCES_A_NOTICE:
+        return True  # inside hosts that do the same are listed in every notice
+    # Outsiders are listed once each, so none of the notices may be missing.
+    return len({notice.repeat for notice in notices}) == latest.repeat + 1

@@ -32,7 +32,7 @@ class Offer:
         lines = ["[[allow]]", *(f"{key} = {_toml(v)}" for key, v in self.conditions.items())]
         lines.append(f'reason = "expected (incident {self.incident.short_id})"')
         if "expires" in self.conditions:
-            lines.append("# It is wider than the incident, so it expires. To keep it, delete that.")
+            lines.append("# It is wider than the incident. To keep it for good, delete its times.")
         if self.hides:
             lines.append(f"# {self.warning()}")
         return "\n".join(lines) + "\n"
@@ -116,7 +116,9 @@ def _narrowest(incident: Incident, family: Family) -> dict[str, Any]:
     if incident.keeps_to_its_port and not (incident.is_from_0_1_0 and family.evidence.scope.port):
         conditions["port"] = latest.p
 
-    names_service = "domain" in conditions or ("dst" in conditions and incident.keeps_to_its_port)
+    names_target = "dst" in conditions or not family.keyed_by.dst
+    names_port = incident.keeps_to_its_port or not family.keyed_by.port
+    names_service = "domain" in conditions or (names_target and names_port)
     if not (names_sources and names_service):
         if not incident.is_from_0_1_0:
             conditions["starts"] = _minute(math.floor(incident.first_seen / MINUTE) - 1)

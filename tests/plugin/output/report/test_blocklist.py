@@ -55,6 +55,13 @@ def test_home_networks_are_spared_whether_named_or_learnt(listed):
     assert not listed(beacon, coverage=[Coverage(None, 9, home=("198.51.100.0/24",))])
 
 
+def test_a_tunnel_gives_its_domain_and_neither_it_nor_made_up_names_their_resolver(listed):
+    assert listed(
+        told("DNS_Tunnel", "10.0.0.5", "192.0.2.53", 53, name="1", domain="tunnel.example"),
+        told("DGA", "10.0.0.6", "192.0.2.54", 53, name="2"),
+    ) == ["tunnel.example"]
+
+
 def test_muted_incidents_are_left_out(listed, tmp_path):
     (tmp_path / "nids.toml").write_text('[[allow]]\ndst = "198.51.100.9"\nreason = "updates"')
     beacon = told(C2, "10.0.0.5", "198.51.100.9", 443, name="1")

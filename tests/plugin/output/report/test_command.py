@@ -75,7 +75,7 @@ def test_zeeks_rotated_logs_among_other_scripts_notices(tmp_path):
 
 
 def test_alerts_say_what_the_notices_do(tmp_path):
-    notices = [SCAN, replace(CROWD, sensor="gw")]
+    notices = [FULL, replace(CROWD, sensor="gw")]
     theirs = {"timestamp": "2026-01-01T00:00:00.0+0000", "alert": {"signature": "ET SCAN"}}
     events = [*map(as_alert, notices), *(theirs | {"event_type": t} for t in ("alert", "dns"))]
     (tmp_path / "alerts.json").write_text("".join(json.dumps(event) + "\n" for event in events))

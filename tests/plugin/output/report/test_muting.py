@@ -23,6 +23,10 @@ ALL = [
     told("Scan", "10.0.0.5", "10.0.0.9", name="7", start=DAY),
     told("Scan", "10.0.0.5", "10.0.0.9", name="8", start=-DAY),
     told("Flood", "10.0.0.66", "10.0.0.80", 80, name="9", priority="high"),
+    told("Lateral_Movement", "10.0.0.5", "10.0.0.9", 135, name="b"),
+    told("DNS_Tunnel", "10.0.0.5", "10.0.0.1", 53, name="c", domain="c.test"),
+    told("DNS_Tunnel", "10.0.0.5", "10.0.0.1", 53, name="d", domain="d.test"),
+    told("Scan", "10.0.0.7", "10.0.0.9", 80, name="e", sources=("10.0.0.7", "10.0.0.8"), repeat=2),
     replace(BEACON, domain="b.test", incident="0" * 16),
 ]  # fmt: skip
 
@@ -68,6 +72,10 @@ def test_an_entry_that_names_everything_lasts(mute):
     log, settings = mute([BEACON], "6")
     write(log, [replace(BEACON, last_seen=START + 400 * DAY)])
     assert ids(log, "--config", settings) == ""
+
+
+def test_an_attack_that_is_not_told_by_its_port_is_muted_on_all(mute):
+    assert "port" not in mute(ALL, "b")[1].read_text()
 
 
 def test_a_scan_of_0_1_0_is_not_muted_for_ever(mute):

@@ -88,7 +88,8 @@ class Collector:
             partial(_Activity, selection.start, selection.end)
         )
         self._counts: dict[str, _Counts] = defaultdict(_Counts)
-        self._not_ours: set[str] = set()  # uids
+        # By uid, until its flow comes: whether a connection was used for the incident's domain.
+        self._for_domain: dict[str, bool] = {}
         self._bytes: dict[str, tuple[float, float]] = {}  # by uid, of connections still open
         self._sent = self._received = 0.0
 
@@ -98,10 +99,9 @@ class Collector:
         others = self.selection.by_other_hosts(flows.rows) & (flows.rows["update"] == 0)
         self._counts["other hosts"].add_addresses(flows.rows[others], "src")
         ours = flows.take(np.flatnonzero(self.selection.flows(flows.rows)))
-        if self._not_ours:
-            ours = ours.take(
-                np.flatnonzero([u not in self._not_ours for u in ours.uid.to_pylist()])
-            )
+        if self._for_domain:
+            kept = [self._for_domain.pop(uid, True) for uid in ours.uid.to_pylist()]
+            ours = ours.take(np.flatnonzero(kept))
         self._add_bytes(ours)
         ours = ours.take(np.flatnonzero(ours.rows["update"] == 0))
         if not len(ours):
@@ -129,10 +129,13 @@ class Collector:
     def _take_events(self, events: Events) -> None:
         others = self.selection.by_other_hosts(events.rows, events)
         self._counts["other askers"].add_addresses(events.rows[others], "src")
-        if len(self._not_ours) < _MOST_DISTINCT:
-            elsewhere = np.flatnonzero(self.selection.about_other_domains(events))
-            self._not_ours.update(arrays.take(events.uid, elsewhere).to_pylist())
         chosen = self.selection.events(events)
+        if self.selection.incident.latest.domain and len(self._for_domain) < _MOST_DISTINCT:
+            elsewhere = np.flatnonzero(self.selection.about_other_domains(events))
+            for uid in arrays.take(events.uid, elsewhere).to_pylist():
+                self._for_domain.setdefault(uid, False)
+            for uid in arrays.take(events.uid, np.flatnonzero(chosen)).to_pylist():
+                self._for_domain[uid] = True
         for code in np.unique(events.rows["log"][chosen]).tolist():
             ours = events.take(np.flatnonzero(chosen & (events.rows["log"] == code)))
             self._ends[LOGS[code]].add(ours.rows["ts"], partial(event_cells, ours))

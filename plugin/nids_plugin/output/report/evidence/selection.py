@@ -81,12 +81,12 @@ class Selection:
         return ours & chosen & (rows["ts"] >= self.start)
 
     def about_other_domains(self, events: Events) -> np.ndarray:
-        """Events which show that a connection to a proxy or a shared server is not its own."""
+        """What its hosts asked of the same proxy, resolver or server that is not about it."""
         rows = events.rows
         if not self.incident.latest.domain:
             return np.zeros(len(rows), bool)
-        web = np.isin(rows["log"], [LOG["ssl"], LOG["http"]]) & _matching(events.name, ".")
-        return web & self._from_source(rows) & self._to_target(rows) & ~self._in_domain(events)
+        named = np.isin(rows["log"], NAMING_LOGS) & _matching(events.name, ".")
+        return named & self._from_source(rows) & self._to_target(rows) & ~self._in_domain(events)
 
     def by_other_hosts(self, rows: np.ndarray, events: Events | None = None) -> np.ndarray:
         """Flows to its destination, or events about its domain, that are not from its sources."""

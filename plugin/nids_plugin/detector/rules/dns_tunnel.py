@@ -24,9 +24,9 @@ SLOW_SPAN, SLOW_POINTS = 12 * HOUR, 25  # one query in 25 minutes is enough
 CLIENTS_OF_A_SERVICE = 4
 BUSY_SPAN, BUSY_POINTS = MINUTE, 50
 
-# Encoded characters in a name. Hosts in clouds and CDNs are MEDIUM at most, hashes and tokens are
-# under FULL, and a tunnel that uploads fills its names.
-MEDIUM, LONG, FULL = 16, 45, 100
+# Encoded characters in a name. A customer's number is TINY, hosts in clouds and CDNs are under
+# LONG, hashes and tokens are under FULL, and a tunnel that uploads fills its names.
+TINY, MEDIUM, LONG, FULL = 8, 16, 45, 100
 MEDIUM_POINTS, SHORT_POINTS = 0.1, 0.03
 LONGEST_VERDICT = 32  # bytes of text in which a reputation service answers
 # A resolver or a NAT speaks for many users, whose odd names add up. Its queries for addresses
@@ -39,6 +39,8 @@ LOOKUPS_PER_VISIT = 20
 _ORDINARY_TYPE = r"^(A|AAAA|HTTPS|SVCB|NS|SOA|DS|DNSKEY|CAA|TKEY|query-6[45]|)$"
 _ABOUT_AN_ADDRESS = r"(^|[^0-9a-z])(\d{1,3}[.-]){4}|\.arpa$"  # block lists, SPF, reverse look-ups
 _ABOUT_A_SERVICE = r"(^|\.)_[a-z]+\."  # DKIM keys, DMARC, Active Directory
+_MAIL_TYPE = r"^(TXT|MX)$"
+_MAIL_POLICY = r"v=(spf|dkim|dmarc)|k=rsa|p=MI[GI]"  # bulk mailers have one for each customer
 _LISTED = r"^127\."  # a block list's code, which is never 127.0.0.1 (RFC 5782)
 _LOOPBACK = r"^127\.0\.0\.1$"
 _ALIAS = r"^[^,:]*[a-z][^:]*,"  # a CNAME, then its addresses
@@ -132,11 +134,15 @@ def _points(queries: Selection, spelling: np.ndarray, weight: np.ndarray) -> np.
     about_another = queries.matches("name", f"{_ABOUT_AN_ADDRESS}|{_ABOUT_A_SERVICE}")
     alias = queries.matches("detail", _ALIAS)
     internal = ~spelling["public"] & ~spelling["no_domain"]
+    maybe_mail = queries.matches("action", "^MX$") | (queries["received"] == 0)
+    maybe_mail &= queries.matches("action", _MAIL_TYPE) & (encoded < MEDIUM)
     ladder = (  # the first line that is true of a query gives its points
         (listed, 0),
         (encoded >= FULL, 1),
         (digest & verdict, 0),
         (about_another & ~long, 0),
+        (queries.matches("detail", _MAIL_POLICY) & ~long, 0),
+        (for_data & ~missing & (maybe_mail | (encoded <= TINY)), weight * MEDIUM_POINTS),
         (for_data & (long | ~missing), 1),
         (long & ~alias, weight),
         (alias | internal, 0),
@@ -151,6 +157,7 @@ def _points(queries: Selection, spelling: np.ndarray, weight: np.ndarray) -> np.
 def _finding(queries: Selection, due: Due, window: np.void, spelling: np.void) -> Placed:
     client, server = queries.address("src", due.at), queries.address("dst", due.at)
     domain = None if spelling["no_domain"] else registered_domain(queries.text_at("name", due.at))
+    kind = queries.text_at("action", due.at) or "unknown"
     sent = window["sent"] / window["queries"]
     return queries.finding(
         due.at,
@@ -164,7 +171,7 @@ def _finding(queries: Selection, due: Due, window: np.void, spelling: np.void) -
         ),
         why=(
             f"{min(window['names'] / window['queries'], 1):.0%} of the names were new; each held"
-            f" about {size(sent)} of encoded data; the replies were no block list's or CDN's"
+            f" about {size(sent)} of encoded data; the latest was of type {kind}"
         ),
         confidence=0.95,
     )

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nids_plugin.detector.rules.contacts import WAYS, Way, contacts_in
+from nids_plugin.detector.rules.contacts import WAYS, Contacts, Way
 from nids_plugin.detector.rules.keys import key_of
 from nids_plugin.detector.rules.roles import Roles, recall
 from nids_plugin.detector.rules.selection import Batch, Placed, Selection
@@ -34,22 +34,23 @@ class Contact(NamedTuple):
 
 class Lateral:
     def __init__(self) -> None:
+        self._contacts = Contacts()
         self._repeats = Tally(1 << 14, _REPEATS_WITHIN)
         self._roles, self._learning = Roles(), True
         # For each host and realm: its targets, each with the contact that says most.
         self._targets: dict[str, dict[str, Contact]] = {}
-        self.tables = {"repeats": self._repeats}
+        self.tables = {**self._contacts.tables, "repeats": self._repeats}
 
     def take(self, batch: Batch) -> list[Placed]:
         if self._roles.watched_from is None:
             self._roles.watched_from = batch.first_time()
-        parts = list(contacts_in(batch))
+        parts = self._contacts.find(batch)
         if not parts:
             return []
         ways, selections = zip(*parts, strict=True)
         part = np.repeat(np.arange(len(parts)), [len(each) for each in selections])
         at = np.concatenate([np.arange(len(each)) for each in selections])
-        way = np.array([list(WAYS).index(name) for name in ways])[part]
+        way = np.array([_rank(name) for name in ways])[part]
         order = np.argsort(np.concatenate([each.place for each in selections]), kind="stable")
         keys = key_of(np.concatenate([each.pair for each in selections]), way)[order]
         ts = np.concatenate([each.ts for each in selections])[order]
@@ -80,7 +81,7 @@ class Lateral:
             if stale or self._serves(target, WAYS[contact.way], actor, now):
                 del targets[target]
         known = recall(targets, dst, lambda: Contact(name, now, now, False), _TARGETS_KEPT)
-        if way.hosts < WAYS[known.way].hosts:
+        if _rank(name) < _rank(known.way):
             known = known._replace(way=name, told=False)
         targets[dst] = known._replace(last_seen=now)
 
@@ -121,6 +122,10 @@ class Lateral:
 def _service(host: str, way: Way, actor: str) -> str:
     _, vlan, _ = actor.split()
     return f"{host} {vlan} {way.service}"
+
+
+def _rank(way: str) -> int:
+    return list(WAYS).index(way)
 
 
 def _share(targets: dict[str, Contact]) -> float:

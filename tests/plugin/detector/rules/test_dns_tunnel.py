@@ -73,6 +73,9 @@ HARMLESS = {
         ["{}.{}.{}.{}.in-addr.arpa".format(*a) for a in _addresses(2000)], action="PTR"
     ),
     "mail keys": lookups(encoded(300, 20, "_domainkey.example.org"), **TEXT),
+    "a bulk mailer's policies": lookups(encoded(900, 20), action="TXT", detail="TXT 9 v=spf1 mx"),
+    "a bulk mailer's hosts": lookups(encoded(200, 10), action="MX", detail="mail.example.net"),
+    "numbered records": lookups([f"as{64500 + n}.example.org" for n in range(200)], **TEXT),
     "a CDN's aliases": lookups(encoded(2000, 50), detail="edge.example.net,198.51.100.1"),
     "many plain names": lookups([f"{a}-{b}.example.org" for a in WORDS for b in WORDS], **TEXT),
     "popular domains": lookups(wordy_domains(3000), 0.1),

@@ -22,6 +22,7 @@ WINRM = {"dst_port": 5985, "action": "POST", "detail": "/wsman"}
         ("dce_rpc", {"action": "SchRpcRegisterTask"}, "a task"),
         ("dce_rpc", {"action": "NetrJobAdd"}, "a task"),
         ("dce_rpc", {"action": "ExecMethodAsync"}, "WMI"),
+        ("dce_rpc", {"action": "Invoke"}, "DCOM"),
         ("http", WINRM, "WinRM"),
         ("smb_files", {"name": r"\\pc\c$", "detail": r"Temp\a.DLL"}, "a program"),
         ("smb_files", {"detail": r"\Windows\a.exe"}, "a program"),
@@ -48,6 +49,16 @@ def test_running_code_on_one_host_is_enough(log, columns, words):
 )
 def test_ordinary_calls_and_files_are_quiet(log, columns):
     assert not findings(events(log, times(3, 1), **columns))
+
+
+def test_a_prelude_in_the_same_connection_gives_a_call_or_a_file_its_meaning():
+    calls = {"action": ["DRSDomainControllerInfo", "DRSGetNCChanges"]}
+    assert named(events("dce_rpc", times(2, 1), **calls)) == MOVING
+    assert not findings(events("dce_rpc", times(2, 1), uid=["C1", "C2"], **calls))
+
+    mapping = events("smb_mapping", [START], name=r"\\pc\ADMIN$", uid="C1")
+    assert named(mapping, events("smb_files", [START + 1], detail="a.exe", uid="C1")) == MOVING
+    assert not findings(mapping, events("smb_files", [START + 1], detail="a.exe", uid="C2"))
 
 
 def fan_out(hosts, port, sent, received, src=CLIENT, start=START, **columns):

@@ -11,6 +11,7 @@ from nids_plugin.detector.allowlist import AllowList
 from nids_plugin.detector.finding import Finder, Finding
 from nids_plugin.detector.health import Health
 from nids_plugin.detector.incidents.tracking import Incidents
+from nids_plugin.detector.rules import Rules
 from nids_plugin.detector.snapshot import fill_by_name, packed, unpacked
 from nids_plugin.families import FAMILIES
 from nids_plugin.features.maker import FeatureMaker
@@ -51,8 +52,9 @@ class Detector:
         self._features = FeatureMaker(local_nets, bundle.manifest.columns)
         self._history = History(bundle.manifest)
         self._judge = Judge(Cascade(bundle, engine), self._history, thorough)
-        self._finders: dict[str, Finder] = {}
-        self._incidents = Incidents(bundle, sensor, hindsight, lambda _address, _vlan: None)
+        rules = Rules()
+        self._finders: dict[str, Finder] = {"rules": rules}
+        self._incidents = Incidents(bundle, sensor, hindsight, rules.host_name)
         self._incidents.mute(allow or AllowList())
         self._health = Health(sensor)
         self._warnings: list[Notice] = []

@@ -11,7 +11,7 @@ from nids_plugin.families.story import Story
 from nids_plugin.notices import Notice
 from nids_plugin.phrases import count
 
-HostName = Callable[[str, int], "str | None"]  # of an address and a VLAN
+HostName = Callable[[str, int, float], "str | None"]  # of an address and a VLAN, at a time
 
 SOURCES_A_NOTICE = 100
 
@@ -28,9 +28,9 @@ class Wording:
     def notice(self, incident: Incident, when: float, repeat: int, ended: bool) -> Notice:
         """Word a notice. The sources that it names are then listed."""
         family, tally = incident.record, self._counts.tallies[incident.slot]
-        targets = self.targets(incident)
+        targets, ts = self.targets(incident), when - incident.offset
         return Notice(
-            ts=round(when - incident.offset, 6),
+            ts=round(ts, 6),
             note=family.note,
             msg=self._sentence(incident),
             sub=incident.why,
@@ -55,8 +55,8 @@ class Wording:
             ended=ended,
             priority=priority_of(family.harm_by(incident.insider)),
             vlan=incident.vlan or None,
-            src_name=incident.src and self._host_name(incident.src, incident.vlan),
-            dst_name=incident.dst and self._host_name(incident.dst, incident.vlan),
+            src_name=incident.src and self._host_name(incident.src, incident.vlan, ts),
+            dst_name=incident.dst and self._host_name(incident.dst, incident.vlan, ts),
             community_id=incident.community_id,
         )
 

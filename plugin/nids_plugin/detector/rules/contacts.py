@@ -107,10 +107,8 @@ class Contacts:
         # Where the sensor lost track of a file's share, its folder or its connection tells.
         implied = _follows(self._mappings, uses, admin) | uses.matches("detail", _WINDOWS_FOLDER)
         # By default Zeek logs that a file was opened, and not that it was written.
-        yield (
-            "program",
-            uses.where((admin | (unnamed & implied)) & uses.matches("detail", _PROGRAM)),
-        )
+        program = uses.matches("detail", _PROGRAM)
+        yield "program", uses.where(program & (admin | (unnamed & implied)))
 
 
 def _follows(tally: Tally, events: Selection, prelude: np.ndarray) -> np.ndarray:

@@ -21,6 +21,7 @@ _TRUST = {"dhcp": 2, "kerberos": 2, "ntlm": 1}
 _OUTRANKS_FOR = DAY
 _REPEATS_WITHIN = 10 * MINUTE
 _HOSTS_KEPT = 16_384
+_NAMES_KEPT = 3  # of an address: a notice may be worded after the lease has passed to another
 
 _MACHINE_ACCOUNT = r"^[^/@]+\$($|[/@])"
 _HOST_NAME = re.compile(r"[a-z0-9][a-z0-9._-]{0,62}")  # anything else is dropped: clients write it
@@ -29,19 +30,17 @@ _HOST_NAME = re.compile(r"[a-z0-9][a-z0-9._-]{0,62}")  # anything else is droppe
 class Name(NamedTuple):
     text: str
     trust: int
-    seen: float
+    first_seen: float
+    last_seen: float
 
 
 class HostNames:
     def __init__(self) -> None:
         self._repeats = Tally(1 << 12, _REPEATS_WITHIN)
-        self._names: dict[str, Name] = {}
-        # What the last batch changed, for each host: at which position, and from which name.
-        self._changes: dict[str, list[tuple[int, str | None]]] = {}
+        self._names: dict[str, list[Name]] = {}  # the latest last
         self.tables = {"repeats": self._repeats}
 
     def take(self, batch: Batch) -> None:
-        self._changes = {}
         events = batch.events(*_TRUST)
         if not len(events):
             return
@@ -61,29 +60,26 @@ class HostNames:
         if not _HOST_NAME.fullmatch(text):
             return
         row = events.table[events.index[at]]
-        host = _host(events.address("src", at), int(row["vlan"]))
-        name, old = Name(text, _TRUST[log], float(row["ts"])), self._names.get(host)
-        if old and old.trust > name.trust and abs(name.seen - old.seen) < _OUTRANKS_FOR:
-            return
-        if not old or old.text != text:
-            change = (int(row["position"]), old.text if old else None)
-            self._changes.setdefault(host, []).append(change)
-        recall(self._names, host, lambda: name, _HOSTS_KEPT)
-        self._names[host] = name
+        host, now = _host(events.address("src", at), int(row["vlan"])), float(row["ts"])
+        names = recall(self._names, host, list, _HOSTS_KEPT)
+        name = Name(text, _TRUST[log], now, now)
+        if names:
+            old = names[-1]
+            if old.trust > name.trust and abs(now - old.last_seen) < _OUTRANKS_FOR:
+                return
+            if old.text == text:
+                name = name._replace(first_seen=names.pop().first_seen)
+        names[:] = [*names, name][-_NAMES_KEPT:]
 
-    def get(self, address: str, vlan: int, position: int | None = None) -> str | None:
-        host = _host(address, vlan)
-        if position is not None:
-            for changed_at, before in self._changes.get(host, ()):
-                if changed_at > position:
-                    return before
-        return self._names[host].text if host in self._names else None
+    def get(self, address: str, vlan: int, ts: float) -> str | None:
+        names = reversed(self._names.get(_host(address, vlan), []))
+        return next((name.text for name in names if name.first_seen <= ts), None)
 
     def save(self) -> dict[str, Any]:
-        return dict(self._names)
+        return {host: list(names) for host, names in self._names.items()}
 
     def load(self, saved: dict[str, Any]) -> None:
-        self._names = {host: Name(*name) for host, name in saved.items()}
+        self._names = {host: [Name(*name) for name in names] for host, names in saved.items()}
 
 
 def _host(address: str, vlan: int) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -39,6 +40,7 @@ class Lateral:
         self._roles, self._learning = Roles(), True
         # For each host and realm: its targets, each with the contact that says most.
         self._targets: dict[str, dict[str, Contact]] = {}
+        self._first_targets: dict[str, str | None] = {}  # of those reported on the first day
         self.tables = {**self._contacts.tables, "repeats": self._repeats}
 
     def take(self, batch: Batch) -> list[Placed]:
@@ -94,10 +96,21 @@ class Lateral:
             return None
         placed = _finding(contacts, at, counted, learning)
         targets.update({t: contact._replace(told=True) for t, contact in counted.items()})
-        return placed
+        return self._in_one_notice(actor, placed) if learning else placed
+
+    def _in_one_notice(self, actor: str, placed: Placed) -> Placed:
+        """This may be an administrator, so further targets are listed without being news."""
+        finding = placed.finding
+        if actor not in self._first_targets:
+            recall(self._first_targets, actor, lambda: finding.dst, _ACTORS_KEPT)
+            return placed
+        targets = (*finding.targets, str(finding.dst))
+        finding = replace(finding, dst=self._first_targets[actor], targets=targets, n=0)
+        return Placed(placed.place, finding)
 
     def _end_learning(self, now: float) -> None:
         """Now that the servers are known, see who has done a little administering."""
+        self._first_targets = {}
         for actor, targets in self._targets.items():
             own = {t: c for t, c in targets.items() if not self._serves(t, WAYS[c.way], actor, now)}
             if _share(own) >= _ENOUGH * SHARE_OF_A_JOB:
@@ -108,11 +121,11 @@ class Lateral:
 
     def save(self) -> dict[str, Any]:
         saved = {"roles": self._roles.save(), "learning": self._learning, "targets": self._targets}
-        return copy.deepcopy(saved)
+        return copy.deepcopy({**saved, "first_targets": self._first_targets})
 
     def load(self, saved: dict[str, Any]) -> None:
         self._roles.load(copy.deepcopy(saved["roles"]))
-        self._learning = saved["learning"]
+        self._learning, self._first_targets = saved["learning"], dict(saved["first_targets"])
         self._targets = {
             actor: {target: Contact(*contact) for target, contact in targets.items()}
             for actor, targets in saved["targets"].items()

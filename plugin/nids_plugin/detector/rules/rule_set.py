@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 from nids_plugin.detector.finding import Finding
@@ -55,9 +56,9 @@ class Rules:
         found = [placed for rule in self._rules.values() for placed in rule.take(batch)]
         return [placed.finding for placed in sorted(found, key=lambda placed: placed.place)]
 
-    def host_name(self, address: str, vlan: int = 0, position: int | None = None) -> str | None:
-        """An inside host's name: now, or as it was known at that position of the last batch."""
-        return self._host_names.get(address, vlan, position)
+    def host_name(self, address: str, vlan: int = 0, ts: float = math.inf) -> str | None:
+        """An inside host's name: the latest, or the one that it had at the log's time `ts`."""
+        return self._host_names.get(address, vlan, ts)
 
     def save(self) -> dict[str, Any]:
         """What `state` does not hold, as plain values."""

@@ -119,6 +119,7 @@ class Selection:
             insider=bool(one.inside("src")[0]),
             dst=one.address("dst", 0),
             port=int(one["dst_port"][0]),
+            src_port=int(one["src_port"][0]),
             proto=_PROTOCOLS.get(int(one["proto"][0])),
             vlan=int(one["vlan"][0]),
             uids=(uid,) if uid else (),

@@ -2,7 +2,6 @@ import numpy as np
 
 from nids_plugin.detector.rules import host_names
 from nids_plugin.events import FAILED
-from testkit import builders
 from testkit.builders import START
 from testkit.events import CLIENT, OUTSIDER, Watcher, events, stream, times
 
@@ -34,10 +33,9 @@ def test_weak_and_hostile_claims_change_nothing():
     assert (rules.host_name(CLIENT), rules.host_name(OUTSIDER)) == ("desk", None)
 
 
-def test_a_name_can_be_asked_for_as_it_was_earlier_in_the_batch():
-    flows = builders.flows(times(3, 10), CLIENT, OUTSIDER)
-    rules = rules_after(flows, events("dhcp", [START + 5, START + 15], agent=["old", "new"]))
-    assert [rules.host_name(CLIENT, 0, at) for at in range(3)] == [None, "old", "new"]
+def test_a_name_can_be_asked_for_as_it_was_at_an_earlier_time():
+    rules = rules_after(events("dhcp", [START + 5, START + 15], agent=["old", "new"]))
+    assert [rules.host_name(CLIENT, 0, ts) for ts in times(3, 10)] == [None, "old", "new"]
 
 
 def test_the_longest_silent_host_makes_room(monkeypatch):

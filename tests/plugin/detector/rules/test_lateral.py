@@ -73,8 +73,8 @@ def fan_out(hosts, port, sent, received, src=CLIENT, start=START, **columns):
 def test_a_fan_out_names_every_target(hosts, port, sent, received):
     assert not findings(fan_out(hosts - 1, port, sent, received))
     found = findings(fan_out(hosts + 4, port, sent, received))
-    targets = [target for finding in found for target in (*finding.targets, finding.dst)]
-    assert targets == [f"10.1.0.{1 + number}" for number in range(hosts + 4)]
+    targets = {target for finding in found for target in (*finding.targets, finding.dst)}
+    assert targets == {f"10.1.0.{1 + number}" for number in range(hosts + 4)}
 
 
 def test_probes_and_outsiders_are_no_fan_out():

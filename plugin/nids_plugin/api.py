@@ -14,6 +14,7 @@ import numpy as np
 
 from nids_plugin.detector import Detector
 from nids_plugin.detector.allowlist import AllowList
+from nids_plugin.detector.lead import Lead
 from nids_plugin.events import LOGS
 from nids_plugin.flows import Flows
 from nids_plugin.model.bundle import Bundle, load_bundle
@@ -41,6 +42,7 @@ class ScanResult:
     coverage: Coverage | None = None
     home_networks: Sequence[str] = ()  # those that were worked out from the traffic
     logs: dict[str, int] = field(default_factory=dict)  # the flows or events that each log gave
+    leads: Sequence[Lead] = ()  # for `hunt`, if they were asked for
 
 
 def detect(
@@ -86,6 +88,7 @@ def scan_flows(
     sensor: str | None = None,
     verdicts: bool = False,
     thorough: bool = False,
+    leads: bool = False,
 ) -> ScanResult:
     """Judge one sensor's flows, from the first to the last."""
     logs: Counter[str] = Counter()
@@ -110,8 +113,16 @@ def scan_flows(
     if ends:
         began, ended = merge.clock(ends[0])[0], merge.clock(ends[-1])[-1]
         coverage = replace(coverage, first=round(float(began), 6), last=round(float(ended), 6))
+    found = [replace(lead, sensor=sensor) for lead in detector.leads()] if leads else []
     return ScanResult(
-        notices, detector.counts, opened.name, table, coverage, detector.home_networks, dict(logs)
+        notices,
+        detector.counts,
+        opened.name,
+        table,
+        coverage,
+        detector.home_networks,
+        dict(logs),
+        leads=found,
     )
 
 

@@ -101,7 +101,7 @@ def command(
     if sum(map(bool, (allow, blocklist, show or as_json, html == "-"))) > 1:
         raise NidsError("--allow, --blocklist and --show or --json each print: give one at a time")
     if html:
-        _check_page_path(html, [*find_notice_logs(logs), config or os.environ.get("NIDS_CONFIG")])
+        check_page_path(html, [*find_notice_logs(logs), config or os.environ.get("NIDS_CONFIG")])
     gc.disable()  # with many notices in memory, it would spend a third of the time finding nothing
     click.get_current_context().call_on_close(gc.enable)
     settings, problems = load_settings(config, **flags), Problems()
@@ -133,7 +133,7 @@ def command(
         sys.exit(1)
 
 
-def _check_page_path(html: str, inputs: Iterable[str | Path | None]) -> None:
+def check_page_path(html: str, inputs: Iterable[str | Path | None]) -> None:
     """A page may replace only an earlier page."""
     page = Path(html)
     if page.suffix in _LOG_SUFFIXES:

@@ -62,7 +62,7 @@ def command(
     began, settings, sensors = time.monotonic(), load_settings(config, **flags), sensors_of(logs)
     _check_out(out, logs, config)
     scan = functools.partial(
-        _scan_sensor,
+        scan_sensor,
         model=None if settings.model == "conn" and not flags["model"] else settings.model,
         engine=settings.engine,
         local_nets=settings.local_nets,
@@ -73,7 +73,7 @@ def command(
 
         scanned = scan_sensors(sensors, scan, workers, scheduler)
     else:
-        scanned = _scan_here(sensors, scan)
+        scanned = scan_here(sensors, scan)
 
     results = [result for result, _ in scanned if result]
     complaints = [line for _, lines in scanned for line in lines.summary()]
@@ -136,7 +136,7 @@ def _is_same_file(one: str, other: str) -> bool:
     return os.path.exists(other) and os.path.samefile(one, other)
 
 
-def _scan_sensor(
+def scan_sensor(
     sensor: str | None, paths: Sequence[str], **settings: Any
 ) -> tuple[ScanResult | None, Problems]:
     """One sensor's bad files do not cost the others their notices."""
@@ -151,7 +151,7 @@ def _scan_sensor(
         return None, problems
 
 
-def _scan_here(sensors: dict[str | None, list[str]], scan: Callable[..., Any]) -> list[Any]:
+def scan_here(sensors: dict[str | None, list[str]], scan: Callable[..., Any]) -> list[Any]:
     if not sys.stderr.isatty():
         return [scan(name, paths) for name, paths in sensors.items()]
     from tqdm import tqdm

@@ -8,9 +8,11 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from nids_plugin.detector.allowlist import AllowList
+from nids_plugin.detector.channels import Channels
 from nids_plugin.detector.finding import Finder, Finding
 from nids_plugin.detector.health import Health
 from nids_plugin.detector.incidents.tracking import Incidents
+from nids_plugin.detector.lead import Lead
 from nids_plugin.detector.rules import Rules
 from nids_plugin.detector.snapshot import fill_by_name, packed, unpacked
 from nids_plugin.families import FAMILIES
@@ -53,7 +55,7 @@ class Detector:
         self._history = History(bundle.manifest)
         self._judge = Judge(Cascade(bundle, engine), self._history, thorough)
         rules = Rules()
-        self._finders: dict[str, Finder] = {"rules": rules}
+        self._finders: dict[str, Finder] = {"rules": rules, "channels": Channels()}
         self._incidents = Incidents(bundle, sensor, hindsight, rules.host_name)
         self._incidents.mute(allow or AllowList())
         self._health = Health(sensor)
@@ -99,6 +101,11 @@ class Detector:
         self._release(math.inf)
         self._incidents.schedule.finish()
         return self._notices()
+
+    def leads(self) -> list[Lead]:
+        """What is worth a look, whether or not it has had a notice, less what is muted."""
+        leads = [lead for finder in self._finders.values() for lead in finder.leads()]
+        return [lead for lead in leads if not lead.is_muted_by(self.allow)]
 
     def verdicts(self) -> tuple[np.ndarray, dict[int, str]]:
         """With `trace`: each flow's VERDICT, and the incidents' ids by serial number."""

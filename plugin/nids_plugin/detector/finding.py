@@ -8,6 +8,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from nids_plugin.detector.lead import Lead
 from nids_plugin.features.maker import Described
 from nids_plugin.flows import Flows
 
@@ -48,6 +49,8 @@ class Finder(Protocol):
     def take(
         self, flows: Flows, described: Described, is_inside: Callable[..., np.ndarray], /
     ) -> list[Finding]: ...
+
+    def leads(self) -> list[Lead]: ...
 
     def save(self) -> Any: ...
 

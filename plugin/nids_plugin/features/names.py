@@ -22,7 +22,7 @@ from nids_plugin.kernels import Number, kernel
 from nids_plugin.readers.addresses import parse_addresses
 
 NAME_BYTES = 64  # a longer name loses its first labels
-SLOTS = 1 << 15  # of each table
+SLOTS = {"connections": 1 << 14, "answers": 1 << 15}
 # An entry that a connection has used outlasts this many rows more than one that none has used, so
 # a flood of look-ups does not make the names of real destinations unknown.
 _ROWS_FOR_USE = 1 << 22
@@ -74,9 +74,9 @@ class Names:
 
     def __init__(self) -> None:
         self.state = {"count": np.zeros(1, np.int64)}
-        for table in ("connections", "answers"):
-            self.state[f"{table}.buckets"] = new_buckets(SLOTS)
-            self.state[f"{table}.records"] = np.zeros(SLOTS, NAMING)
+        for table, slots in SLOTS.items():
+            self.state[f"{table}.buckets"] = new_buckets(slots)
+            self.state[f"{table}.records"] = np.zeros(slots, NAMING)
 
     def take(self, flows: Flows) -> Named | None:
         """Name the next batch. None as long as the stream has had no event: that costs nothing."""

@@ -116,8 +116,8 @@ _COLUMNS = (
         lambda servers: f"the host uses {count(servers, 'such server')}",
     ),
     Column(
-        "rotation", NUMBER, "The addresses of like connections that were pooled",
-        lambda addresses: f"it rotates over {addresses:.0f} or more addresses",
+        "rotation", NUMBER, "The destinations of like connections that were pooled",
+        lambda many: f"it rotates over {many:.0f} or more destinations",
     ),
     Column(
         "popularity", RANK, "How well the destination's domain is known",
@@ -211,7 +211,7 @@ def measure(reviews: Reviews) -> Measures:
         "unseen_for": np.maximum(watched, 0),
         "peers": _known(may_be_peer & (active < _PEERS_STAY), host["peers"]),
         "polled": _known(inside, host["inside"]),
-        "rotation": _known(marked(POOL), _bits(channel["addresses"])),
+        "rotation": _known(marked(POOL), _bits(channel["destinations"])),
         "popularity": _known(~inside & (destination["name"][:, 0] != 0), DYNAMIC),
         "provider": np.zeros(len(channel)),
         "inside": inside,

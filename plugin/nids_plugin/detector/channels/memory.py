@@ -170,6 +170,7 @@ def _update(
                     _count_channel(host, contact, uses[contact["dst_port"]])
             channel["host"], channel["destination"] = host_slot, destination_slot
             channel["host_key"], channel["destination_key"] = host_keys[i], destination_keys[i]
+            channel["destinations"] |= _bit(destination_keys[i], 32)
             # A connection's first row, handshake or request has checked in for it already.
             if not (contact["marks"] & of.UPDATE or (after_events and channel["events"])):
                 check_in(channel, contact["began"])
@@ -214,7 +215,6 @@ def _add(channel: np.void, contact: np.void) -> None:
     channel["last"] = contact["ts"] + contact["duration"]
     channel["dst_hi"], channel["dst_lo"] = contact["dst_hi"], contact["dst_lo"]
     channel["dst_port"], channel["proto"] = contact["dst_port"], contact["proto"]
-    channel["addresses"] |= _bit(mix(contact["dst_hi"], contact["dst_lo"]), 32)
     channel["marks"] |= contact["marks"]
     add_sizes(channel, contact)
 

@@ -21,11 +21,12 @@ CHANNEL = np.dtype(
         ("base", "f8"),  # of `times`
         ("faded_at", "f8"),
         ("reviewed_at", "f8"),
+        ("compared_at", "f8"),  # when its upload was given the baselines below; 0 after a pause
         ("dst_hi", "u8"),  # the latest address
         ("dst_lo", "u8"),
         ("host_key", "u4"),  # the low halves, to tell whether the slots below have been reused
         ("destination_key", "u4"),
-        ("addresses", "u4"),  # a bit for each, by its key
+        ("destinations", "u4"),  # of a pool: a bit for each, by its key
         ("marks", "u4"),  # of all its contacts
         ("flows", "u4"),
         ("events", "u4"),

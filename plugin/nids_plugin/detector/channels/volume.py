@@ -16,6 +16,8 @@ from nids_plugin.units import DAY, HOUR
 LEAST_UPLOAD = 1e6  # bytes
 _UPLOAD_FADES = 12 * HOUR  # so an upload in many pieces adds up
 _UPLOAD_SETTLES, _BASELINE_FADES = 12 * HOUR, 45 * DAY  # a monthly backup is still remembered
+# A slow upload is compared with what came before it, until it pauses or has become routine.
+_PAUSE, _LONGEST_UPLOAD = 6 * HOUR, 2 * DAY
 _AVERAGED = 16  # flows
 _SAME_SIZE = 0.06  # the share by which two sizes may differ
 _MANY_REQUESTS = 4  # in each connection, from which a connection's size says nothing of theirs
@@ -63,7 +65,10 @@ def _repeats(sizes: np.ndarray, size: Number) -> bool:
 
 @kernel(inline="always")
 def _add_bytes(channel: np.void, contact: np.void) -> None:
-    left = fade(contact["clock"] - channel["faded_at"], _UPLOAD_FADES)
+    silence = contact["clock"] - channel["faded_at"]
+    if silence > _PAUSE and not contact["marks"] & of.UPDATE:
+        channel["compared_at"] = 0
+    left = fade(silence, _UPLOAD_FADES)
     channel["faded_at"] = contact["clock"]
     channel["sent"] *= left
     channel["received"] *= left
@@ -90,8 +95,10 @@ def note_upload(channel: np.void, destination: np.void, host: np.void, now: floa
         return False
     # Copies to the site's own servers are no baseline for what leaves it.
     leaving = np.float32(0) if of.stays_inside(channel["marks"]) else sent
-    channel["host_before"] = _baseline(host, leaving, now)
-    channel["destination_before"] = _baseline(destination, sent, now)
+    baselines = _baseline(host, leaving, now), _baseline(destination, sent, now)
+    if not channel["compared_at"] or now - channel["compared_at"] > _LONGEST_UPLOAD:
+        channel["host_before"], channel["destination_before"] = baselines
+        channel["compared_at"] = now
     return math.floor(2 * log2p(sent)) > math.floor(2 * log2p(peak))
 
 

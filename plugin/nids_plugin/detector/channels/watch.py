@@ -38,6 +38,14 @@ class _Candidate(NamedTuple):
     points: dict[str, float]  # by kind, as if the host were not suspect
 
 
+class _Cause(NamedTuple):
+    """The flow or event that led to a review."""
+
+    position: int
+    uid: str
+    src_port: int
+
+
 class Channels:
     """Watches the channels of one sensor. It does no I/O and reads no clock."""
 
@@ -65,14 +73,10 @@ class Channels:
         causes, reviews = self._memory.take(contacts, _namings(contacts, named))
         findings = []
         for candidate in _candidates(reviews, NOTICE - weights.SUSPECT):
-            contact = contacts[causes[candidate.at]]
-            position, uids = int(contact["index"]), flows.uid
-            if contact["source"] != FLOW and flows.events is not None:
-                position, uids = int(flows.events.rows["position"][position]), flows.events.uid
-            uid = uids[int(contact["index"])].as_py()
+            cause = _cause(contacts[causes[candidate.at]], flows)
+            channel = reviews.channel[candidate.at]
             for family in _FAMILIES:
-                channel = reviews.channel[candidate.at]
-                if finding := self._finding(family, candidate, channel, position, uid):
+                if finding := self._finding(family, candidate, channel, cause):
                     findings.append(finding)
         return findings
 
@@ -113,7 +117,7 @@ class Channels:
         return kind, candidate.points[kind.name] + weights.SUSPECT * is_suspect
 
     def _finding(
-        self, family: str, candidate: _Candidate, channel: np.void, position: int, uid: str
+        self, family: str, candidate: _Candidate, channel: np.void, cause: _Cause
     ) -> Finding | None:
         parties, amounts, now = candidate.parties, candidate.amounts, float(channel["last"])
         kinds = tuple(kind for kind in KINDS if kind.family == family)
@@ -141,12 +145,13 @@ class Channels:
         # A borrowed name must not reach a blocklist.
         has_domain = not is_pool and amounts["false_name"] != 1
         return Finding(
-            family=family, position=position, first_seen=float(channel["first"]), ts=now,
+            family=family, position=cause.position, first_seen=float(channel["first"]), ts=now,
             src=parties.src, insider=True, dst=dst, port=port, proto=parties.proto,
-            vlan=parties.vlan, domain=parties.name if has_domain else None,
+            src_port=cause.src_port, vlan=parties.vlan,
+            domain=parties.name if has_domain else None,
             targets=(parties.dst,) if dst != parties.dst else (), n=max(total - report["n"], 0),
             sentence=sentence(kind, parties, amounts, total), why=weights.reasons(kind, amounts),
-            confidence=weights.score(points), uids=(uid,) if uid else (),
+            confidence=weights.score(points), uids=(cause.uid,) if cause.uid else (),
         )  # fmt: skip
 
     def _joins(self, kind: Kind, parties: Parties, gap: float) -> list[Any] | None:
@@ -160,6 +165,14 @@ class Channels:
         controller = {"gap": gap, "dst": parties.dst, "port": parties.port}
         suspect["controllers"] = [*suspect["controllers"], controller][-_CONTROLLERS_KEPT:]
         return None
+
+
+def _cause(contact: np.void, flows: Flows) -> _Cause:
+    at = int(contact["index"])
+    if contact["source"] == FLOW or flows.events is None:
+        return _Cause(at, flows.uid[at].as_py(), int(flows.rows["src_port"][at]))
+    event = flows.events.rows[at]
+    return _Cause(int(event["position"]), flows.events.uid[at].as_py(), int(event["src_port"]))
 
 
 def _is_news(kind: Kind, report: dict[str, Any], now: float, amounts: dict[str, float]) -> bool:
@@ -225,7 +238,9 @@ def _look_up(measures: Measures, all_parties: list[Parties]) -> None:
     for i, parties in enumerate(all_parties):
         if measures["inside"][i]:
             continue
-        if parties.name:
+        # A name with neither the address nor the certificate to go with it is only a word.
+        if parties.name and not measures["false_name"][i] == measures["self_signed"][i] == 1:
             measures["popularity"][i] = popularity(parties.name)
         else:
+            measures["popularity"][i] = np.nan
             measures["provider"][i] = is_provider(parties.dst)

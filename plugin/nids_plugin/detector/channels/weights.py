@@ -42,7 +42,7 @@ _DESTINATION: Weights = {
     "provider": _if_so(-3),
     # Programs look their servers up. A fixed address needs no domain that could be taken down.
     "no_dns": _if_so(2),
-    # A borrowed name, which undoes most of that name's credit. A long-cached answer looks the same.
+    # A borrowed name, which undoes part of that name's credit. A long-cached answer looks the same.
     "false_name": _if_so(2),
     "no_sni": _if_so(1.5),
     "self_signed": _if_so(1.5),

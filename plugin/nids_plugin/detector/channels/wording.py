@@ -46,7 +46,7 @@ def sentence(kind: Kind, parties: Parties, amounts: dict[str, float], contacts: 
     else:
         dst = f"{address}:{parties.port}"
     if amounts["rotation"] > 1:
-        dst += " and other addresses"
+        dst += " and other destinations"
     return kind.sentence.format(
         src=parties.src,
         dst=dst,

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from nids_plugin.detector.rules.dns_leads import DnsLeads
 from nids_plugin.detector.rules.keys import key_of, text_keys
 from nids_plugin.detector.rules.lookups import Relays, no_such_name
 from nids_plugin.detector.rules.pacing import Due, Pacing
@@ -55,7 +56,7 @@ class DnsTunnel:
         self._domains = Tally(1 << 13, SLOW_SPAN, sums=("visits",), distinct=("clients",))
         self._slow = Tally(1 << 14, SLOW_SPAN, ("queries", "sent"), distinct=("points", "names"))
         self._busy = Tally(1 << 12, BUSY_SPAN, distinct=("points",))
-        self._pacing = Pacing()
+        self._pacing, self.weak = Pacing(), DnsLeads(SLOW_POINTS)
         self.tables = {
             **self._relays.tables,
             "replies": self._replies,
@@ -91,6 +92,7 @@ class DnsTunnel:
         slow = self._slow.add(key, queries.ts, queries=1, names=1, sent=spelling["encoded"], **each)
         busy = self._busy.add(key, queries.ts, **each)
         service = (domains["clients"] >= CLIENTS_OF_A_SERVICE) & ~spelling["no_domain"]
+        self.weak.take(queries, points[counted], slow, service)
         over = (busy["points"] >= BUSY_POINTS) | ((slow["points"] >= SLOW_POINTS) & ~service)
         return [
             _finding(queries, due, slow[due.at], spelling[due.at])

@@ -6,6 +6,7 @@ import math
 from typing import Any
 
 from nids_plugin.detector.finding import Finding
+from nids_plugin.detector.lead import Lead
 from nids_plugin.detector.rules.dga import Dga
 from nids_plugin.detector.rules.dns_flows import DnsFlows
 from nids_plugin.detector.rules.dns_tunnel import DnsTunnel
@@ -55,6 +56,10 @@ class Rules:
         self._host_names.take(batch)
         found = [placed for rule in self._rules.values() for placed in rule.take(batch)]
         return [placed.finding for placed in sorted(found, key=lambda placed: placed.place)]
+
+    def leads(self) -> list[Lead]:
+        """Odd DNS that may fall short of a finding."""
+        return list(self._rules["dns_tunnel"].weak.leads.values())
 
     def host_name(self, address: str, vlan: int = 0, ts: float = math.inf) -> str | None:
         """An inside host's name: the latest, or the one that it had at the log's time `ts`."""

@@ -30,7 +30,7 @@ def print_table(review: Review, top: int) -> None:
     if shown and console.is_terminal:
         _print_hosts(console, review, len(shown))
     elif shown:  # one line for each incident, for grep
-        echo(_columns([_TITLES, *map(_row, shown)]) + "\n")
+        echo(columns([_TITLES, *map(_row, shown)]) + "\n")
     echo(review.summary())
     _print_facts(review.facts())
     for warning in review.warnings():
@@ -128,7 +128,7 @@ def _print_evidence(evidence: Evidence) -> None:
             items.append(f"and {count(tally.more, 'other')}")
         echo(f"\n{tally.title}\n  {', '.join(items)}")
     for sample in evidence.samples:
-        echo(f"\n{sample.title}\n{_columns([sample.columns, *sample.rows], indent='  ')}")
+        echo(f"\n{sample.title}\n{columns([sample.columns, *sample.rows], indent='  ')}")
 
 
 def _drawn(plot: Plot) -> str:
@@ -137,6 +137,6 @@ def _drawn(plot: Plot) -> str:
     return f"  |{bars}|\n  {plot.left} {plot.right:>{max(len(bars) + 1 - len(plot.left), 0)}}"
 
 
-def _columns(rows: Sequence[Sequence[str]], indent: str = "") -> str:
+def columns(rows: Sequence[Sequence[str]], indent: str = "") -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join(indent + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

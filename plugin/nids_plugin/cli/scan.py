@@ -178,6 +178,6 @@ def _summary(results: Sequence[ScanResult], seconds: float) -> str:
     learnt = ", ".join(dict.fromkeys(net for result in results for net in result.home_networks))
     home = f"Taken as home networks: {learnt}. --local-nets corrects that.\n" if learnt else ""
     return (
-        f"{home}{count(notices, 'notice')} from {count(flows, 'flow')}{allowed}, in {seconds:.1f} s."
-        f" Engine: {printable(results[0].engine)}"
+        f"{home}{count(notices, 'notice')} from {count(flows, 'flow')}{allowed},"
+        f" in {seconds:.1f} s. Engine: {printable(results[0].engine)}"
     )

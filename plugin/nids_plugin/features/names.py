@@ -153,7 +153,7 @@ def _answers(events: Events) -> np.ndarray:
 def _connection_key(row: np.void) -> Number:
     ends = mix(mix(row["src_hi"], row["src_lo"]), mix(row["dst_hi"], row["dst_lo"]))
     ports = np.int64(row["src_port"]) << 16 | np.int64(row["dst_port"])
-    return mix(ends, np.int64(row["vlan"]) << 32 | ports)
+    return mix(ends, ports)  # no VLAN: Zeek logs it in conn.log alone
 
 
 @kernel()

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nids_plugin.flows import Flows, weave
+from nids_plugin.flows import Flows
 from nids_plugin.readers import merge
 from nids_plugin.units import DAY
 
@@ -33,10 +33,4 @@ def interleaved(parts: Sequence[Timed]) -> Flows:
     """One batch in the clock's order. At equal times an event comes before a flow."""
     if len(parts) == 1:
         return parts[0].flows
-    parts = sorted(parts, key=lambda part: len(part.flows) > 0)
-    order = np.argsort(np.concatenate([part.clock for part in parts]), kind="stable")
-    starts = np.cumsum([len(part.clock) for part in parts[:-1]])
-    tables = []
-    for part, ranks in zip(parts, np.split(np.argsort(order), starts), strict=True):
-        tables += merge.tables(part.flows, ranks)
-    return weave([(table, ranks) for table, ranks in tables if len(table)])
+    return merge.interleave(sorted(parts, key=lambda part: len(part.flows) > 0))

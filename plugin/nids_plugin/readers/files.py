@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from nids_plugin.errors import NidsError
 from nids_plugin.events import LOGS
-from nids_plugin.readers.names import FLOW_LOGS, is_named, log_of_file
+from nids_plugin.readers.names import FLOW_LOGS, is_named, log_of_file, without_compression
 from nids_plugin.readers.parser import MAX_LINE, Batch, Parser
 from nids_plugin.readers.problems import Problems
 from nids_plugin.readers.unpack import BLOCK, STDIN, Damaged, blocks, display_name
@@ -18,7 +17,6 @@ from nids_plugin.readers.unpack import BLOCK, STDIN, Damaged, blocks, display_na
 PathName = str | os.PathLike[str]
 Progress = Callable[[int], object] | None
 
-_PACKED = re.compile(r"\.(gz|bz2|xz|zst|lz4)$")
 _HOPELESS_LINE = 8 * MAX_LINE
 
 
@@ -71,7 +69,8 @@ def choose_logs(
         chosen += [f for f in files if log_of_file(f.name) in LOGS and f.path.stat().st_size]
     # While a log is being compressed it is there twice, and the plain one is whole.
     names = {file.name for file in chosen}
-    return [f for f in chosen if not (_PACKED.search(f.name) and _PACKED.sub("", f.name) in names)]
+    plain = [without_compression(file.name) for file in chosen]
+    return [f for f, name in zip(chosen, plain, strict=True) if name == f.name or name not in names]
 
 
 def none_found(place: object, kinds: Sequence[str], container: str = "folder") -> NidsError:

@@ -11,22 +11,20 @@ goes first, so give the event logs the lower keys.
 No source is ever reordered. The stream's next item is the earliest of the sources' next items,
 where a flow's time is its end and an event's its own. So a flow comes after its events.
 
-`take` gives all that no source in `waiting_for` could still come before. A stored log is waited
-for until its end. A live log is waited for only while it has unread lines, so that a silent one
-holds up nothing; with an empty `waiting_for`, all that is held comes out. To bound memory, read
-only from a source for which `needs` is true.
-
-To save a place, use `held(source)`: of the items that were added (flows and events alike), that
-many at the end have not come out yet. `skip` passes over the others when a batch is read again.
+`take` gives all that no source in `waiting_for` could still come before; with none to wait for,
+all that is held. To bound memory, read only from a source for which `needs` is true.
 
 Flows and events that are there twice come out once, and a connection's later rows are marked as
-updates: see `doubles`. That memory is not saved; a new Merge starts without it.
+updates: see `doubles`.
+
+The live follower has to save its place between any two rows, so it holds them itself and uses the
+parts of this: `clock`, `split`, `skip` and `interleave`.
 """
 
 from __future__ import annotations
 
 import functools
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -66,6 +64,11 @@ def split(batch: Flows, count: int) -> tuple[Flows, Flows]:
     return replace(bare[:flows], events=before or None), replace(bare[flows:], events=after or None)
 
 
+def head(batch: Flows, count: int) -> Flows:
+    """The batch's first `count` flows and events, or as many as it has."""
+    return split(batch, min(count, items(batch)))[0]
+
+
 def skip(batch: Flows, count: int) -> Flows:
     """The batch without its first `count` flows and events."""
     return split(batch, min(count, items(batch)))[1]
@@ -78,12 +81,33 @@ def _are_events(batch: Flows) -> np.ndarray:
     return found
 
 
-def tables(batch: Flows, ranks: np.ndarray) -> list[tuple[Flows | Events, np.ndarray]]:
-    """The flows and the events for `weave`, given a rank for each in the stream's order."""
-    if batch.events is None:
-        return [(batch, ranks)]
-    are_events = _are_events(batch)
-    return [(replace(batch, events=None), ranks[~are_events]), (batch.events, ranks[are_events])]
+def clock(batch: Flows) -> np.ndarray:
+    """The latest time that is believed, at each flow and event."""
+    found = times(batch)
+    if len(found) > LOOK_AHEAD:
+        following = np.lib.stride_tricks.sliding_window_view(found[1:], LOOK_AHEAD)
+        # The middle one can only matter where some row that follows is far earlier.
+        earliest = functools.reduce(np.minimum, following.T)
+        doubted = np.flatnonzero(found[:-LOOK_AHEAD] > earliest + BELIEVED_SECONDS)
+        middle = np.sort(following[doubted])[:, LOOK_AHEAD // 2]
+        found[doubted] = np.minimum(found[doubted], middle + BELIEVED_SECONDS)
+    return np.maximum.accumulate(found)
+
+
+def interleave(parts: Sequence[tuple[Flows, np.ndarray]]) -> Flows:
+    """Batches, each with its clock, as one. At equal times the earlier part goes first."""
+    order = np.argsort(np.concatenate([times for _, times in parts]), kind="stable")
+    ranks = np.empty_like(order)
+    ranks[order] = np.arange(len(order))
+    tables: list[tuple[Flows | Events, np.ndarray]] = []
+    for batch, times in parts:
+        own, ranks = ranks[: len(times)], ranks[len(times) :]
+        are_events = _are_events(batch)
+        if len(batch):
+            tables.append((replace(batch, events=None), own[~are_events]))
+        if batch.events:
+            tables.append((batch.events, own[are_events]))
+    return weave(tables)
 
 
 class Merge:
@@ -114,7 +138,8 @@ class Merge:
         elif not self._held or any(map(self.needs, waiting_for)):
             return []
         else:
-            ready = self._merged(self._ready_counts(waiting_for))
+            counts = self._ready_counts(waiting_for)
+            ready = interleave([self._release(source, count) for source, count in counts.items()])
         return in_batches(self.doubles.drop(ready))
 
     def _clock(self, source: Any) -> np.ndarray:
@@ -133,29 +158,11 @@ class Merge:
                 counts[source] = int(np.searchsorted(settled, limit, side))
         return {source: count for source, count in counts.items() if count}
 
-    def _merged(self, counts: dict[Any, int]) -> Flows:
-        clocks = np.concatenate([self._clock(source)[:count] for source, count in counts.items()])
-        ranks = np.empty(len(clocks), np.int64)
-        ranks[np.argsort(clocks, kind="stable")] = np.arange(len(clocks))
-        parts, done = [], 0
-        for source, count in counts.items():
-            ready, rest = split(self._held.pop(source), count)
-            parts += tables(ready, ranks[done : done + count])
-            done += count
-            later = self._clocks.pop(source)[count:]
-            if len(later):
-                self._held[source], self._clocks[source] = rest, later
-        return weave([(table, ranks) for table, ranks in parts if len(table)])
-
-
-def clock(batch: Flows) -> np.ndarray:
-    """The latest time that is believed, at each flow and event."""
-    found = times(batch)
-    if len(found) > LOOK_AHEAD:
-        following = np.lib.stride_tricks.sliding_window_view(found[1:], LOOK_AHEAD)
-        # The middle one can only matter where some row that follows is far earlier.
-        earliest = functools.reduce(np.minimum, following.T)
-        doubted = np.flatnonzero(found[:-LOOK_AHEAD] > earliest + BELIEVED_SECONDS)
-        middle = np.sort(following[doubted])[:, LOOK_AHEAD // 2]
-        found[doubted] = np.minimum(found[doubted], middle + BELIEVED_SECONDS)
-    return np.maximum.accumulate(found)
+    def _release(self, source: Any, count: int) -> tuple[Flows, np.ndarray]:
+        """A source's first items, and their clock."""
+        times = self._clock(source)
+        ready, rest = split(self._held.pop(source), count)
+        del self._clocks[source]
+        if items(rest):
+            self._held[source], self._clocks[source] = rest, times[count:]
+        return ready, times[:count]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import re
 
@@ -44,3 +45,19 @@ def log_of_stream(path: str) -> str:
 def holds_open_connections(path: str) -> bool:
     """Whether this file or stream is written while its connections last."""
     return bool(_OPEN.search(os.path.basename(path)))
+
+
+def without_compression(path: str) -> str:
+    return re.sub(r"\.(gz|bz2|xz|zst|lz4)$", "", path)
+
+
+def age_order(path: str) -> list[tuple[str, float]]:
+    """Sorts rotated files oldest first: by their numbers, and the one that has none last."""
+    path = without_compression(path)
+    key = [
+        (text.rstrip("._-"), int(digits) if digits else math.inf)
+        for text, digits in re.findall(r"(?=.)(\D*)(\d{0,20})", path)
+    ]
+    if re.search(r"\.(log|json)\.\d{1,3}$", path):  # logrotate counts backwards
+        key[-1] = (key[-1][0], -key[-1][1])
+    return key

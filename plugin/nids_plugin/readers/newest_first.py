@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import pickle
 import tempfile
+from collections import deque
 from collections.abc import Generator, Iterator
 from dataclasses import replace
 
@@ -14,7 +15,7 @@ from nids_plugin.flows import Flows
 from nids_plugin.readers import merge
 from nids_plugin.readers.decoder import in_batches
 
-SAMPLE = 2048  # the rows that show the order
+GLANCE, SAMPLE = 64, 2048  # the rows that show the order
 # Of the steps from one time to another, the share that go back. In a sensor's log it is near half
 # at the most; a table that was sorted by whole seconds or as text may have a few going forwards.
 BACKWARD_SHARE = 0.95
@@ -24,23 +25,33 @@ MOST_WAITING = 1 << 18  # flows that have started but not ended
 
 def oldest_first(batches: Iterator[Flows]) -> Generator[Flows, None, None]:
     """The batches as they are, unless they run backwards in time."""
-    first: list[Flows] = []
-    for batch in batches:
-        first.append(batch)
-        if sum(map(merge.items, first)) >= SAMPLE:
-            break
-    backwards = bool(first) and _runs_backwards(Flows.concat(first))
-    batches = itertools.chain(iter(first), batches)
-    del first
+    first: deque[Flows] = deque()
+    # A glance clears nearly every log.
+    backwards = all(
+        _runs_backwards(_head(first, batches, rows), steps)
+        for rows, steps in ((GLANCE, 0), (SAMPLE, MIN_STEPS))
+    )
+    batches = itertools.chain((first.popleft() for _ in range(len(first))), batches)
     yield from _by_end(_reversed(batches)) if backwards else batches
 
 
-def _runs_backwards(batch: Flows) -> bool:
-    batch = merge.split(batch, min(SAMPLE, merge.items(batch)))[0]
-    for times in (batch.rows["ts"], merge.times(batch)):
+def _head(first: deque[Flows], batches: Iterator[Flows], rows: int) -> Flows | None:
+    """The first rows. The batches that have to be read for them are added to `first`."""
+    while sum(map(merge.items, first)) < rows and (batch := next(batches, None)) is not None:
+        first.append(batch)
+    if not first:
+        return None
+    return merge.head(Flows.concat([merge.head(batch, rows) for batch in first]), rows)
+
+
+def _runs_backwards(head: Flows | None, min_steps: int) -> bool:
+    """By the flows' starts, or by their ends and the events' times."""
+    if head is None:
+        return False
+    for times in (head.rows["ts"], merge.times(head)) if len(head) else (merge.times(head),):
         steps = np.diff(times)
-        steps = steps[steps != 0]
-        if len(steps) >= MIN_STEPS and np.mean(steps < 0) >= BACKWARD_SHARE:
+        back, moves = np.count_nonzero(steps < 0), np.count_nonzero(steps)
+        if moves >= min_steps and back >= BACKWARD_SHARE * moves:
             return True
     return False
 

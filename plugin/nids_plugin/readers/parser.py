@@ -170,8 +170,8 @@ class Parser(ABC, Generic[Batch]):
         self._skip_line(damage)
 
     def _skip_line(self, cause: str) -> None:
-        self.line += 1
-        self._faults.append((self.line, cause))
+        """Drop the line that has not ended."""
+        self._skip_row(cause)
         self._held, self.unfinished = [], 0
 
     def _read(self, block: bytes) -> None:
@@ -180,15 +180,16 @@ class Parser(ABC, Generic[Batch]):
         while at < len(block):
             if self._layout is None or self._directives or block.startswith(b"#", at):
                 end = block.index(b"\n", at) + 1
-                self._read_line(line_text(block[at:end]))
+                if self._read_header(line_text(block[at:end])):
+                    at = end
+                    continue
+            mark = block.find(b"#", at)  # far quicker than looking for two bytes
+            end = (mark > 0 and block.find(b"\n#", mark - 1) + 1) or len(block)
+            if end - at < _SHORT_RUN and end < len(block):
+                end = block.find(b"\n", at + _SHORT_RUN) + 1 or len(block)
+                self._read_each_line(block[at:end])
             else:
-                mark = block.find(b"#", at)  # far quicker than looking for two bytes
-                end = (mark > 0 and block.find(b"\n#", mark - 1) + 1) or len(block)
-                if end - at < _SHORT_RUN and end < len(block):
-                    end = block.find(b"\n", at + _SHORT_RUN) + 1 or len(block)
-                    self._read_each_line(block[at:end])
-                else:
-                    self._read_rows(block, at, end)
+                self._read_rows(block, at, end)
             at = end
 
     def _read_rows(self, block: bytes, at: int, end: int) -> None:
@@ -216,20 +217,36 @@ class Parser(ABC, Generic[Batch]):
         return True
 
     def _read_each_line(self, block: bytes) -> None:
-        for raw in block.split(b"\n")[:-1]:
-            self._read_line(line_text(raw))
+        for line in map(line_text, block.split(b"\n")[:-1]):
+            if not self._read_header(line):
+                self._read_row(line)
 
-    def _read_line(self, line: str) -> None:
-        self.line += 1
+    def _read_header(self, line: str) -> bool:
+        """Take in a header, a title or an empty line. False if the line is a row."""
         if self._is_row(line):
-            assert self._layout
-            try:
-                if (record := self._layout.record(line)) is not None:
-                    self._records[self.line] = record
-                    return
-            except ValueError as error:
-                self._faults.append((self.line, str(error)))
-                return
+            return False
+        self._pass_over()
+        return True
+
+    def _read_row(self, line: str) -> None:
+        assert self._layout
+        try:
+            record = self._layout.record(line)
+        except ValueError as error:
+            self._skip_row(str(error))
+            return
+        if record is None:
+            self._pass_over()
+        else:
+            self.line += 1
+            self._records[self.line] = record
+
+    def _skip_row(self, cause: str) -> None:
+        self.line += 1
+        self._faults.append((self.line, cause))
+
+    def _pass_over(self) -> None:
+        self.line += 1
         self._blank += 1
         self._bear(self._blank, MAX_BLANK_LINES)
 
@@ -257,7 +274,7 @@ class Parser(ABC, Generic[Batch]):
         if self._layout:
             self._directives = {}
             return True
-        self._titles.append((self.line, line[:400]))
+        self._titles.append((self.line + 1, line[:400]))
         if len(self._titles) > MAX_TITLE_LINES:
             raise NidsError(self._refusal([line for _, line in self._titles]))
         return False

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -21,7 +21,12 @@ class Field(NamedTuple):
 
     @property
     def name(self) -> str:
-        return plain_name(self.path.replace("[]", ""))
+        return _name_of(self.path)
+
+
+@cache
+def _name_of(path: str) -> str:
+    return plain_name(path.replace("[]", ""))
 
 
 # Where several paths are given, a row's value is the first of them that is set.

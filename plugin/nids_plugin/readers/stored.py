@@ -3,7 +3,7 @@
 Files that follow one another, as rotated ones do, are read one after the other: together they are
 one source for the merge. A file that covers the same hours as another, as a second logger's does,
 starts a source of its own. Both are told from the rows, since names and modification times do not
-survive copying.
+always survive copying.
 """
 
 from __future__ import annotations
@@ -33,8 +33,8 @@ FIRST_ROWS = 16  # that show when a file begins
 MAX_SOURCES = 256  # open at once; further files wait their turn
 
 _FEW_SOURCES, _SMALL_BLOCK = 3, 512 << 10  # with more, each is read in smaller steps
-_SURVEY_BLOCK = 128 << 10
-_ARCHIVE_NAMES = (".zip", ".tar", ".tgz")
+_SURVEY_BLOCK = 16 << 10
+_ARCHIVE_SUFFIXES = (".zip", ".tar", ".tgz")
 NO_FLOW_EVENTS = "no flow events: add `flow` to the types of eve-log in suricata.yaml"
 
 
@@ -47,9 +47,10 @@ class _Series(NamedTuple):
 
 
 class _Surveyed(NamedTuple):
-    start: float  # when its first rows were written
-    earliest: float  # the time of the very first
     file: StoredFile
+    start: float = math.inf  # when its first rows were written
+    earliest: float = math.inf  # the time of the very first
+    disorder: float = 0.0  # how far those rows go back in time, and so how unsure `start` is
 
 
 def read_logs(
@@ -97,7 +98,7 @@ def _gather(
             if not (logs := files.choose_logs(inside, kinds, events=True)):
                 raise files.none_found(path, kinds, container)
             for log in logs:
-                if container == "folder" and set(log.path.suffixes) & set(_ARCHIVE_NAMES):
+                if container == "folder" and set(log.path.suffixes) & set(_ARCHIVE_SUFFIXES):
                     found += files.choose_logs(unpacked(log.path), kinds, events=True)
                 else:
                     found.append(log)
@@ -110,6 +111,19 @@ def _gather(
     return files.once_each(found)
 
 
+def _in_order(surveyed: list[_Surveyed]) -> deque[_Surveyed]:
+    """By their starts; but by name where those differ by less than the rows' own disorder."""
+    runs: list[list[_Surveyed]] = []
+    for file in sorted(surveyed, key=lambda file: file.start):
+        if runs and file.start - runs[-1][0].start <= max(file.disorder, runs[-1][0].disorder):
+            runs[-1].append(file)
+        else:
+            runs.append([file])
+    return deque(
+        file for run in runs for file in sorted(run, key=lambda f: names.age_order(f.file.name))
+    )
+
+
 class _Stream:
     def __init__(
         self, found: list[StoredFile], problems: Problems | None, labels: bool, progress: Progress
@@ -117,17 +131,18 @@ class _Stream:
         self._found, self._labels, self._progress = found, labels, progress
         self._problems = problems or Problems()
         self._refusals = files.Refusals(len(found), problems)
-        self._unread: dict[_Series, deque[_Surveyed]] = defaultdict(deque)
+        self._unread: dict[_Series, deque[_Surveyed]] = {}
         self._sources: dict[tuple[_Series, int], Iterator[Flows]] = {}
         self._started = 0
         self._eve = ""  # the name of one of Suricata's files
 
     def batches(self) -> Iterator[Flows]:
-        surveyed = sorted(map(self._survey, self._found), key=lambda pair: pair[1].start)
-        for series, file in surveyed:
-            self._unread[series].append(file)
-        for series, unread in self._unread.items():
-            self._start_source(series, unread.popleft())
+        surveyed = defaultdict(list)
+        for series, file in map(self._survey, self._found):
+            surveyed[series].append(file)
+        for series, own in surveyed.items():
+            self._unread[series] = _in_order(own)
+            self._start_source(series, self._unread[series].popleft())
         merged = merge.Merge()
         while self._sources:
             for source in [source for source in self._sources if merged.needs(source)]:
@@ -142,7 +157,7 @@ class _Stream:
     def _survey(self, file: StoredFile) -> tuple[_Series, _Surveyed]:
         """Which series a file belongs to, and when it begins."""
         if len(self._found) == 1 or file.path == STDIN or not file.path.is_file():
-            return _Series(log=file.name), _Surveyed(math.inf, math.inf, file)
+            return _Series(log=file.name), _Surveyed(file)
         decoder = Decoder(file.name, Problems(), may_give_up=True)
         first: list[Flows] = []
         parsed = files.parse_file(file.path, decoder, size=_SURVEY_BLOCK)
@@ -152,14 +167,16 @@ class _Stream:
                 if sum(map(merge.items, first)) > FIRST_ROWS + merge.LOOK_AHEAD:
                     break
         if not first:
-            return _Series(), _Surveyed(math.inf, math.inf, file)
-        clock = merge.clock(Flows.concat(first))[:FIRST_ROWS]
+            return _Series(), _Surveyed(file)
+        head = merge.head(Flows.concat(first), FIRST_ROWS + merge.LOOK_AHEAD)
+        clock = merge.clock(head)[:FIRST_ROWS]
+        disorder = min((clock - merge.times(head)[:FIRST_ROWS]).max(), MAX_OVERLAP)
         start = min(clock[-1], clock[0] + merge.BELIEVED_SECONDS)
         has_flows = not decoder.counts.keys().isdisjoint(names.FLOW_LOGS)
         log = "" if has_flows else "+".join(sorted(decoder.counts))
         is_open = names.holds_open_connections(file.name)
         series = _Series(has_flows or decoder.is_eve, is_open, "" if decoder.is_eve else log)
-        return series, _Surveyed(start, clock[0], file)
+        return series, _Surveyed(file, start, clock[0], disorder)
 
     def _start_source(self, series: _Series, first: _Surveyed) -> None:
         self._started += 1
@@ -187,7 +204,7 @@ class _Stream:
                     continue
             yield from held
             held = []
-        overlap = min(max((reached - own.start) / 2, MIN_OVERLAP), MAX_OVERLAP)
+        overlap = min(max((reached - own.start) / 2, 2 * own.disorder, MIN_OVERLAP), MAX_OVERLAP)
         self._start_those_before(series, reached - overlap)
         yield from held
 

@@ -97,6 +97,21 @@ def test_any_cutting_into_files_and_batches_gives_the_same_notices(
     assert len(notices) >= 2 and scan_flows([*batches, rest], **model).notices == notices
 
 
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("conn.9.log", "conn.10.log", "conn.log"),
+        ("conn.log.2", "conn.log.1", "conn.log"),
+        ("2026-01-01/conn.log", "2026-01-02/conn.log", "current/conn.log"),
+    ],
+)
+def test_names_order_the_files_whose_rows_cannot(tmp_path, names):
+    """Zeek writes a burst of probes in no order."""
+    burst = builders.scan(300).take(np.random.default_rng(0).permutation(300))
+    parts = (HEADER + logs.render(burst[at : at + 100], "tsv").decode() for at in (0, 100, 200))
+    assert_same(flows_of(write(tmp_path, dict(zip(names, parts, strict=True)))), burst)
+
+
 @pytest.mark.parametrize("hours", [1, 2])
 def test_several_loggers_are_read_side_by_side(tmp_path, hours):
     files = {

@@ -1,9 +1,12 @@
-"""Kills, restarts and rotations at random moments, against an undisturbed scan. Needs Zeek.
+"""Kills, rotations, clock changes and deletions at random, against an undisturbed scan.
+
+It needs Zeek.
 
 python -m benchmarks.live_faults
 """
 
 import tempfile
+from collections import Counter
 from pathlib import Path
 
 import click
@@ -22,10 +25,14 @@ def main(count: int, flows: int, seed: int) -> None:
         )
     lost, extra = outcome.expected - outcome.found, outcome.found - outcome.expected
     print(f"faults: {dict(outcome.faults)}")
-    print(f"flows: {outcome.flows:,} written, {outcome.counted:,} counted")
-    print(f"notices: {outcome.expected.total()} from scan, {outcome.found.total()} in notice.log")
-    print(f"lost: {list(lost)}\nrepeated or extra: {list(extra)}")
-    raise SystemExit(bool(lost or extra or outcome.flows != outcome.counted))
+    print(f"rows written: {dict(outcome.written)}\nrows counted: {dict(outcome.counted)}")
+    for title, tally in (("scan", outcome.expected), ("notice.log", outcome.found)):
+        print(f"incidents in {title}: {dict(Counter(key[0] for key in tally.elements()))}")
+    print(f"lost: {list(lost)}\nextra: {list(extra)}\nrepeated notices: {outcome.repeats}")
+    unreported, false = outcome.deleted - outcome.reported, outcome.reported - outcome.deleted
+    print(f"files deleted: {len(outcome.deleted)}\nunreported: {unreported}\nfalse gaps: {false}")
+    wrong = lost, extra, outcome.repeats, unreported, false, outcome.written != outcome.counted
+    raise SystemExit(any(wrong))
 
 
 if __name__ == "__main__":

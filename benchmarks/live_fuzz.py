@@ -15,8 +15,10 @@ from typing import Any
 import click
 import numpy as np
 
+from nids_plugin.arrays import strings
 from nids_plugin.detector import Detector
 from nids_plugin.errors import NidsError
+from nids_plugin.events import EVENT, Events
 from nids_plugin.live.messages import Ack, Batch, Hello, Tick, Welcome, decode, encode
 from nids_plugin.live.watch import Model
 from nids_plugin.notices import Notice, notice_fields, notice_from
@@ -34,9 +36,12 @@ VALUES = [
 def seeds() -> list[bytes]:
     notice = Notice(1.5, "NIDS::Scan", "m", "s", "12", "10.0.0.5", None, 22, "tcp", 3, 0.5)
     measured = replace(builders.calm(2), measures={"a": np.ones(2), "b": np.ones(2)})
+    lookups = np.zeros(2, EVENT)
+    lookups["ts"] = builders.START
+    named = builders.calm(3).with_events(Events.of(lookups, name=strings(["a.example", "b.test"])))
     return [
         encode(Hello("gw", "0", ("10.0.0.0/8",))),
-        *(encode(Batch(1, 0, "{}"), f) for f in (builders.calm(3), builders.scan(9), measured)),
+        *(encode(Batch(1, 0, "{}"), f) for f in (named, builders.scan(9), measured)),
         encode(Tick(1, 0, "{}", 0.5)),
         encode(Welcome("{}", "0")),
         encode(Ack(1, "", "", "e", [notice])),

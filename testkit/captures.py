@@ -58,26 +58,27 @@ def session(
     ts: float,
     client: Endpoint,
     server: Endpoint,
-    exchanges: Iterable[tuple[int, int]] = ((300, 4000),),
+    exchanges: Iterable[tuple[int | bytes, int | bytes]] = ((300, 4000),),
     gap: float = 0.01,
 ) -> list[Packet]:
-    """A whole TCP connection: handshake, (request, reply) sizes in bytes, then a clean close."""
+    """A whole TCP connection: handshake, (request, reply) as bytes or sizes, then a clean close."""
     ends, sent = (client, server), [1000, 5000]
     packets: list[Packet] = []
 
-    def send(side: int, flags: int, size: int = 0) -> None:
+    def send(side: int, flags: int, data: bytes = b"") -> None:
         ack = sent[1 - side] if flags & ACK else 0
-        frame = tcp(ends[side], ends[1 - side], flags, sent[side], ack, b"x" * size)
+        frame = tcp(ends[side], ends[1 - side], flags, sent[side], ack, data)
         packets.append((ts + gap * len(packets), frame))
-        sent[side] += size + bool(flags & (SYN | FIN))
+        sent[side] += len(data) + bool(flags & (SYN | FIN))
 
     send(0, SYN)
     send(1, SYN | ACK)
     send(0, ACK)
-    for sizes in exchanges:
-        for side, size in enumerate(sizes):
-            for done in range(0, size, 1400):
-                send(side, PSH | ACK, min(1400, size - done))
+    for exchange in exchanges:
+        for side, said in enumerate(exchange):
+            data = b"x" * said if isinstance(said, int) else said
+            for done in range(0, len(data), 1400):
+                send(side, PSH | ACK, data[done : done + 1400])
             send(1 - side, ACK)
     send(0, FIN | ACK)
     send(1, FIN | ACK)
@@ -96,6 +97,48 @@ def ordinary(n: int = 60, seed: int = 0, start: float = START, seconds: float = 
         ts = start + rng.uniform(0, seconds)
         packets += session(ts, client, server, sizes, rng.uniform(0.005, 0.08))
     return packets
+
+
+def browsing(n: int = 40, start: float = START, seconds: float = 120) -> list[Packet]:
+    """`n` visits, each of which is a DNS lookup, an HTTP request and the start of TLS."""
+    packets = []
+    for i in range(n):
+        ts, name = start + i * seconds / n, f"site{i}.example.org".encode()
+        host, site, resolver = (
+            f"192.168.1.{100 + i % 8}",
+            f"198.51.100.{1 + i % 200}",
+            "192.168.1.1",
+        )
+        query, answer = _lookup(i, name, site)
+        packets.append((ts, udp((host, 30000 + i), (resolver, 53), query)))
+        packets.append((ts + 0.01, udp((resolver, 53), (host, 30000 + i), answer)))
+        request = b"GET / HTTP/1.1\r\nHost: %s\r\n\r\n" % name
+        reply = b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nhi"
+        packets += session(ts + 0.1, (host, 31000 + i), (site, 80), [(request, reply)])
+        packets += session(ts + 0.5, (host, 32000 + i), (site, 443), [_hellos(name)])
+    return packets
+
+
+def _sized(width: int, data: bytes) -> bytes:
+    return len(data).to_bytes(width, "big") + data
+
+
+def _lookup(number: int, name: bytes, address: str) -> tuple[bytes, bytes]:
+    question = b"".join(_sized(1, label) for label in name.split(b".")) + b"\0\0\1\0\1"
+    record = struct.pack("!3HI", 0xC00C, 1, 1, 60) + _sized(2, ipaddress.ip_address(address).packed)
+    return (
+        struct.pack("!6H", number, 0x0100, 1, 0, 0, 0) + question,
+        struct.pack("!6H", number, 0x8180, 1, 1, 0, 0) + question + record,
+    )
+
+
+def _hellos(name: bytes) -> tuple[bytes, bytes]:
+    """TLS 1.2's first two messages."""
+    start, cipher = b"\3\3" + bytes(range(32)) + b"\0", b"\xc0\x2f"
+    server_name = b"\0\0" + _sized(2, _sized(2, b"\0" + _sized(2, name)))
+    client = b"\1" + _sized(3, start + _sized(2, cipher) + b"\1\0" + _sized(2, server_name))
+    server = b"\2" + _sized(3, start + cipher + b"\0")
+    return b"\x16\3\3" + _sized(2, client), b"\x16\3\3" + _sized(2, server)
 
 
 def scan(

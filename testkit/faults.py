@@ -1,33 +1,39 @@
-"""Writes a log while killing, restarting and rotating at random. benchmarks/ runs it at length."""
+"""Writes a sensor's logs while things go wrong at random. benchmarks/ runs it at length."""
 
 import contextlib
-import gzip
-import os
 import random
-import shutil
+import re
 import time
 from collections import Counter
+from datetime import datetime
 from typing import NamedTuple
 
 from nids_plugin.api import scan_logs
+from nids_plugin.live.gaps import GAP
 from nids_plugin.live.status import read_status
-from nids_plugin.settings import load_settings
-from testkit import builders, logs
-from testkit.rig import Zeek, json_lines, plugin, sensor_status, until
+from nids_plugin.notices import notice_fields
+from testkit import builders, logs, other_logs
+from testkit.rig import ATTACK_NOTES, sensor_status, until
+from testkit.site import LOGS, Site, header, table
 
-SCENE_SECONDS = 120
+SCENE_SECONDS = 300
+KILLS = ("kill_server", "kill_shipper", "move_clock", "shuffle_mtimes", "delete_archives")
+KINDS = (*KILLS, "rotate", "copy_and_truncate")
 
 
 class Outcome(NamedTuple):
     faults: Counter
-    flows: int  # written
-    counted: int  # by the detector
-    expected: Counter  # of (note, src, dst), in an undisturbed scan
+    written: Counter  # flows and events, without those that were deleted
+    counted: Counter  # by the detector, and how many of them came twice
+    expected: Counter  # notices of an undisturbed scan: see `tally`
     found: Counter
+    repeats: int  # notices that agree with an earlier one in incident and number
+    deleted: set  # (log, scene)
+    reported: set  # the same, from the notices of gaps
 
 
 def scene(number, flows):
-    """Two minutes of an office, in which a new host scans and, now and then, another floods."""
+    """Each log's rows for an office in which a new host scans and, now and then, another floods."""
     start = builders.START + number * SCENE_SECONDS
     attacks = [builders.scan(500, f"10.9.{number // 250}.{1 + number % 250}", start=start + 30)]
     if number % 3 == 1:
@@ -35,107 +41,127 @@ def scene(number, flows):
         attacks.append(builders.flood(4000, victim, start + 70, seed=number))
     rest = flows - sum(map(len, attacks))
     calm = builders.calm(rest, number, start, SCENE_SECONDS, hosts=rest // 20)
-    return logs.render(builders.mix(calm, *attacks), "tsv")
-
-
-class Site:
-    """A log, and all that reads it."""
-
-    def __init__(self, folder, stack, with_zeek):
-        self.log, self.state = folder / "logs/conn.log", folder / "state"
-        self.alerts, self.rotations = folder / "alerts.json", 0
-        self.log.parent.mkdir()
-        self.log.write_bytes(logs.header("tsv"))
-        (folder / "nids.toml").write_text('state_dir = "state"\ncheckpoint_seconds = 3\n')
-        config, eve = ["--config", folder / "nids.toml"], ["--eve", self.alerts] * (not with_zeek)
-        self.server = stack.enter_context(plugin("serve", *config))
-        self.shipper = stack.enter_context(plugin("ship", "--follow", self.log, *config, *eve))
-        self.zeek = stack.enter_context(Zeek(folder / "zeek", self.state)) if with_zeek else None
-        until(lambda: "following" in self.shipper.said)
-
-    def write(self, data):
-        with self.log.open("ab") as out:
-            out.write(data)
-
-    def kill_server(self):
-        self.server.kill()
-        self.server.start()
-
-    def kill_shipper(self):
-        self.shipper.kill()
-        self.shipper.start()
-
-    def restart_zeek(self):
-        self.zeek.stop()
-        self.zeek.start()
-
-    def rotate(self):
-        self.rotations += 1
-        moved = self.log.rename(self.log.with_name(f"conn.{self.rotations}.log"))
-        self.log.write_bytes(logs.header("tsv"))
-        (day := self.log.with_name("2026-01-01")).mkdir(exist_ok=True)
-        with moved.open("rb") as plain, gzip.open(day / f"{moved.name}.gz", "wb", 1) as packed:
-            shutil.copyfileobj(plain, packed)
-        moved.unlink()
-
-    def copy_and_truncate(self):
-        self.rotations += 1
-        shutil.copy(self.log, self.log.with_name(f"conn.log.{self.rotations}"))
-        os.truncate(self.log, 0)
-
-    def connections(self):
-        return self.server.said.count(" connected")
-
-    def notices(self):
-        if self.zeek:
-            return Counter((n["note"], n.get("src"), n.get("dst")) for n in self.zeek.notices())
-        return Counter(
-            (
-                a["alert"]["signature"],
-                *(a[k] if a[k] != "0.0.0.0" else None for k in ("src_ip", "dest_ip")),
-            )
-            for a in json_lines(self.alerts)
+    records = other_logs.beside(calm)
+    connection = ("uid", "id.orig_h", "id.orig_p", "id.resp_h")
+    records["http"] = [
+        other_logs.zeek_record(
+            "http", tls["ts"], **{name: tls[name] for name in connection},
+            host=tls["server_name"], method="GET", uri="/", status_code=200,
         )
+        for tls in records["ssl"][::2]
+    ]  # fmt: skip
+    rows = {log: table(log, own)[1] for log, own in records.items()}
+    return {"conn": logs.render(builders.mix(calm, *attacks), "tsv"), **rows}
+
+
+def tally(notices):
+    """The incidents that were opened and those that were closed, by type and hosts."""
+    opened, found = {}, Counter()
+    for notice in notices:
+        if notice["note"] in ATTACK_NOTES:
+            subject = notice["note"], notice.get("src"), notice.get("dst")
+            found[("opened", *subject)] += notice["incident"] not in opened
+            subject = opened.setdefault(notice["incident"], subject)
+            found[("closed", *subject)] += bool(notice.get("ended"))
+    return +found
+
+
+def plan(rng, scenes, with_zeek):
+    """A fault for each scene. Only a scene between two that are read can be seen to be gone."""
+    kinds = [*KINDS, "kill_server", "kill_shipper"]
+    if with_zeek:
+        kinds.insert(len(KINDS), "restart_zeek")
+    faults = (kinds * scenes)[:scenes]
+    while True:
+        rng.shuffle(faults)
+        gone = [number for number, fault in enumerate(faults) if fault == "delete_archives"]
+        if all(1 < number < scenes - 1 and number - 1 not in gone for number in gone):
+            return faults
 
 
 def run(folder, *, scenes, flows_each, seed, with_zeek):
     """One fault for each scene, at a random point of its writing or judging."""
-    rng, done = random.Random(seed), Counter()
-    kinds = ["kill_server", "kill_shipper", "rotate", "kill_server", "kill_shipper"]
-    kinds += ["copy_and_truncate"] + ["restart_zeek"] * 2 * with_zeek
-    plan = (kinds * scenes)[:scenes]
-    rng.shuffle(plan)
-    with contextlib.ExitStack() as stack, (folder / "whole.log").open("wb") as whole:
-        site = Site(folder, stack, with_zeek)
-        whole.write(logs.header("tsv"))
-        killed_at = 0
-        for number, fault in enumerate(plan):
-            data = scene(number, flows_each)
-            whole.write(data)
+    rng, written, whole = random.Random(seed), Counter(), folder / "whole"
+    faults = plan(rng, scenes, with_zeek)
+    whole.mkdir()
+    with contextlib.ExitStack() as stack:
+        site, killed_at = Site(folder, stack, rng, with_zeek), 0
+        copies = {log: stack.enter_context((whole / f"{log}.log").open("wb", 0)) for log in LOGS}
+        for log, copy in copies.items():
+            copy.write(header(log))
+        for number, fault in enumerate(faults):
+            rows = scene(number, flows_each)
             if rng.random() < 0.75:  # otherwise the fault meets a site that is still recovering
                 until(lambda before=killed_at: site.connections() > before)
-            cut = rng.randrange(len(data))
-            if fault in ("rotate", "copy_and_truncate"):
-                cut = data.index(b"\n", cut) + 1
-            site.write(data[:cut])
-            time.sleep(rng.choice([0.05, 0.3, 1.5]) * rng.random())
-            killed_at = site.connections() if fault.startswith("kill") else killed_at
-            getattr(site, fault)()
-            done[fault] += 1
-            site.write(data[cut:])
-        whole.flush()
-        scanned = scan_logs([folder / "whole.log"], model=load_settings().model)
+            killed_at = site.connections() if fault in KILLS else killed_at
+            if fault == "delete_archives":
+                _write_and_delete(site, rows)
+                continue
+            _write_around(fault, site, rows)
+            for log, data in rows.items():
+                copies[log].write(data)
+                written["flows" if log == "conn" else "events"] += data.count(b"\n")
+        expected = tally(map(notice_fields, scan_logs([whole]).notices))
         until(lambda: site.connections() > killed_at)
-        until(lambda: sensor_status(site.state, "serve").get("flows", 0) >= scenes * flows_each)
-        assert site.shipper.stop() == 0
-        site.shipper.start()  # Zeek may not have taken every notice yet
-        until(lambda: _all_delivered(site), pause=0.5)
-        assert site.server.stop() == 0
-        if site.zeek:
-            site.zeek.stop()
-        counted = sensor_status(site.state, "serve")["flows"]
-        expected = Counter((notice.note, notice.src, notice.dst) for notice in scanned.notices)
-        return Outcome(done, scenes * flows_each, counted, expected, site.notices())
+        counted = _finish(site, written)
+        notices = site.notices()
+    numbers = Counter((n["note"], n["incident"], n["repeat"]) for n in notices if "incident" in n)
+    gone = [number for number, fault in enumerate(faults) if fault == "delete_archives"]
+    return Outcome(
+        Counter(faults), written, counted, expected, tally(notices), numbers.total() - len(numbers),
+        {(log, number) for log in LOGS for number in gone},
+        {_lost(notice["msg"]) for notice in notices if notice["note"] == GAP},
+    )  # fmt: skip
+
+
+def _write_around(fault, site, rows):
+    cuts = {log: site.rng.randrange(len(data)) for log, data in rows.items()}
+    if not fault.startswith(("kill", "restart")):  # logs are rotated between two lines
+        cuts = {log: rows[log].index(b"\n", cut) + 1 for log, cut in cuts.items()}
+    for log, data in rows.items():
+        site.write(log, data[: cuts[log]])
+    time.sleep(site.rng.choice([0.05, 0.3, 1.5]) * site.rng.random())
+    getattr(site, fault)()
+    for log, data in rows.items():
+        site.write(log, data[cuts[log] :])
+
+
+def _write_and_delete(site, rows):
+    site.shipper.kill()
+    site.rotate()
+    for log, data in rows.items():
+        site.write(log, data)
+    for archive in site.rotate():
+        archive.unlink()
+    site.shipper.start()
+
+
+def _lost(message):
+    """The log and the scene in the middle of a gap; the message itself, if it names no span."""
+    match = re.search(r"/(\w+)[^/]*: the log has no rows from (.+) to (.+) UTC", message)
+    if not match:
+        return message, -1
+    start, end = (
+        datetime.fromisoformat(f"{text}+00:00").timestamp() for text in match.groups()[1:]
+    )
+    return match[1], int((start + end) / 2 - builders.START) // SCENE_SECONDS
+
+
+def _finish(site, written):
+    """Let all be judged and delivered, and stop. Returns what the detector counted."""
+
+    def counted():
+        status = sensor_status(site.state, "serve")
+        return +Counter({name: status.get(name, 0) for name in ("flows", "events", "doubled")})
+
+    until(lambda: counted() >= written, seconds=600)
+    assert site.shipper.stop() == 0
+    site.shipper.start()  # Zeek may not have taken every notice yet
+    until(lambda: _all_delivered(site), pause=0.5)
+    assert site.server.stop() == 0
+    if site.zeek:
+        site.zeek.stop()
+    return counted()
 
 
 def _all_delivered(site):

@@ -9,6 +9,7 @@ from nids_plugin.errors import printable
 _LINES = {
     "ship": (
         "reading {logs}",
+        "{events:,} events from the other logs",
         "{flows:,} flows, {flows_per_second:,.0f}/s, the last {idle_seconds:,.0f} s ago;"
         " {bad_rows:,} bad rows",
         "lag {lag_seconds:,.1f} s, {lag_bytes:,} bytes",
@@ -16,11 +17,11 @@ _LINES = {
     ),
     "serve": (
         "{flows:,} flows, {flows_per_second:,.0f}/s; heard {silent_seconds:,.0f} s ago",
-        "home networks: {home_networks}",
+        "home networks named: {local_nets}; worked out from the traffic: {home_networks}",
         "{flagged:,} flagged, {muted:,} muted; notices: {notices:,}",
     ),
 }
-_EMPTY_LISTS = {"logs": "no log yet", "home_networks": "not known yet"}
+_EMPTY_LISTS = {"logs": "no log yet", "local_nets": "none", "home_networks": "none"}
 
 
 @click.command("status")
@@ -57,4 +58,4 @@ def _show(half: str, report: dict[str, Any]) -> None:
         click.echo(printable(f"  {name}  {' '.join(sensor.get('follow', ()))}".rstrip()))
         lists = {key: ", ".join(sensor.get(key, ())) or none for key, none in _EMPTY_LISTS.items()}
         for line in _LINES[half]:
-            click.echo(printable("    " + line.format(**sensor | lists)))
+            click.echo(printable("    " + line.format(**{"events": 0, **sensor, **lists})))

@@ -206,16 +206,18 @@ class Follower:
 
     def _due_rows(self) -> list[Timed]:
         """The held rows that no unread row comes before. A log at its end holds up nothing."""
-        bounds = [math.inf]
+        readings = sorted(self._readings.items(), key=lambda item: item[1].rank)
+        bounds = [reading.known_until for _, reading in readings] + [math.inf]
         if self.survey.unread and len(self._readings) < MAX_OPEN:
-            bounds.append(self.survey.unread[0].begins or -math.inf)
-        bounds += [reading.known_until for reading in self._readings.values()]
-        parts = []
-        for identity, reading in sorted(self._readings.items(), key=lambda r: r[1].next_time):
-            if part := reading.give(min(bounds)):
-                self.gaps += self.survey.note_rows(identity, part.clock)
-                parts.append(part)
-        return parts
+            bounds[-1] = self.survey.unread[0].begins or -math.inf
+        until = min(bounds)
+        slowest, parts = bounds.index(until), {}
+        for number, (identity, reading) in enumerate(readings):
+            if part := reading.give(until, inclusive=number <= slowest):
+                parts[identity] = part
+        for identity in sorted(parts, key=lambda identity: parts[identity].clock[0]):
+            self.gaps += self.survey.note_rows(identity, parts[identity].clock)
+        return list(parts.values())
 
     def _finish_ended(self) -> None:
         for identity, reading in list(self._readings.items()):

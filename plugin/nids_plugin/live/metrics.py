@@ -15,6 +15,7 @@ _COUNTERS = {
     "flows": "Flows that the detector has taken.",
     "events": "Rows of the other logs that the detector has taken.",
     "bad_rows": "Rows of the log that could not be read.",
+    "doubled": "Rows that the logs held twice, and that were counted once.",
     "flagged": "Flows judged to be part of an attack.",
     "muted": "Flagged flows that the allow-list muted.",
     "notices": "Notices raised.",

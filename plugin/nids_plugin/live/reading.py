@@ -12,6 +12,7 @@ from nids_plugin.errors import NidsError
 from nids_plugin.flows import Flows
 from nids_plugin.live.log_file import LogFile, zeek_stamp
 from nids_plugin.live.place import Mark, Progress
+from nids_plugin.live.sources import FLOWS
 from nids_plugin.live.timed import Timed
 from nids_plugin.readers import Decoder, Problems, merge
 
@@ -35,6 +36,11 @@ class Reading:
         self._decoder: Decoder | None = None
         self._reached = mark.begins or -math.inf
         file.skip_to(mark.offset)
+
+    @property
+    def rank(self) -> tuple[bool, str]:
+        """At equal times the lower goes first, as when stored logs are read: events, then flows."""
+        return self.mark.log == FLOWS, self.mark.log
 
     @property
     def next_time(self) -> float:
@@ -63,11 +69,13 @@ class Reading:
             self._decode(rest + b"\n")
         return bool(rest)
 
-    def give(self, until: float) -> Timed | None:
+    def give(self, until: float, *, inclusive: bool) -> Timed | None:
         """The held rows up to the time `until`."""
-        if self.held is None or self.held.clock[0] > until:
+        if self.held is None:
             return None
-        count = int(np.searchsorted(self.held.clock, until, "right"))
+        count = int(np.searchsorted(self.held.clock, until, "right" if inclusive else "left"))
+        if not count:
+            return None
         if count < len(self.held.clock):
             part, self.held = self.held.split(count)
             self.mark.given += count

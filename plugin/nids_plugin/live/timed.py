@@ -30,7 +30,7 @@ class Timed(NamedTuple):
 
 
 def interleaved(parts: Sequence[Timed]) -> Flows:
-    """One batch in the clock's order. At equal times an event comes before a flow."""
+    """One batch in the clock's order. At equal times the earlier part goes first."""
     if len(parts) == 1:
         return parts[0].flows
-    return merge.interleave(sorted(parts, key=lambda part: len(part.flows) > 0))
+    return merge.interleave(parts)

@@ -9,6 +9,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from nids_plugin.detector import Detector
 from nids_plugin.errors import NidsError, printable
 from nids_plugin.flows import Flows
@@ -17,6 +19,7 @@ from nids_plugin.model.bundle import Bundle, load_bundle
 from nids_plugin.model.engines.base import Engine
 from nids_plugin.model.engines.choice import open_engine
 from nids_plugin.notices import Notice
+from nids_plugin.readers import merge
 from nids_plugin.readers.doubles import Doubles
 from nids_plugin.settings import Settings
 from nids_plugin.state import checkpoint
@@ -41,6 +44,24 @@ class Model(NamedTuple):
         return Model(settings, bundle, open_engine(bundle, settings.engine))
 
 
+class _Intake:
+    """Drops doubled rows. Here, unlike in the shipper, its memory is saved with the place."""
+
+    def __init__(self) -> None:
+        self._doubles = Doubles()
+        self.counts = np.zeros(1, [("events", "i8"), ("doubled", "i8")])
+
+    @property
+    def state(self) -> dict[str, np.ndarray]:
+        return {**self._doubles.state, "intake.counts": self.counts}
+
+    def take(self, flows: Flows) -> Flows:
+        new = self._doubles.drop(flows)
+        self.counts["events"] += len(new.events or ())
+        self.counts["doubled"] += merge.items(flows) - merge.items(new)
+        return new
+
+
 class Watch:
     """Takes one sensor's messages in order. It starts from the sensor's checkpoint, if any."""
 
@@ -56,8 +77,7 @@ class Watch:
         self._number = self._sent = self._stored = 0
         self._changed, self._unsaved = False, 0
         self._save_at = time.monotonic() + model.settings.checkpoint_seconds
-        # Here and not in the shipper, so that what it has seen is saved with the place.
-        self._doubles = Doubles()
+        self._intake = _Intake()
         self.detector = self._new_detector()
         if path.exists():
             self._restore()
@@ -85,16 +105,12 @@ class Watch:
 
     def use(self, model: Model, own_nets: tuple[str, ...] | None = None) -> None:
         """Go on with another model or other settings, keeping host context and open incidents."""
-        before = self._local_nets()
         if model is not self.model:
             self.detector.swap(model.bundle, model.engine)
             self.detector.allow = model.settings.allow
             self._save_at = min(self._save_at, time.monotonic() + model.settings.checkpoint_seconds)
         self.model, self._own_nets = model, self._own_nets if own_nets is None else own_nets
-        if self._local_nets() != before:
-            snapshot, detector = self.detector.snapshot(), self._new_detector()
-            detector.restore(snapshot)
-            self.detector = detector
+        self.detector.name_home_networks(self._local_nets())
 
     def save(self, *, when_due: bool = False) -> None:
         """Write a checkpoint. A failure loses nothing: the older one and the log still stand."""
@@ -102,7 +118,7 @@ class Watch:
             return
         try:
             checkpoint.save(
-                self.path, self.detector, self._place, self._unconfirmed, self._doubles.state
+                self.path, self.detector, self._place, self._unconfirmed, self._intake.state
             )
         except NidsError as error:
             if printable(error) != self.fault:
@@ -122,8 +138,9 @@ class Watch:
 
     def status(self) -> dict[str, Any]:
         counts = {name: int(count) for name, count in self.detector.counts.items()}
+        counts |= {name: int(self._intake.counts[name][0]) for name in ("events", "doubled")}
         silent = time.monotonic() - self.heard_at
-        home = {"home_networks": getattr(self.detector, "home_networks", [])}
+        home = {"local_nets": self._local_nets(), "home_networks": self.detector.home_networks}
         return {**counts, **home, "silent_seconds": round(silent, 1), "fault": self.fault}
 
     def _detect(self, request: Batch | Tick, flows: Flows | None) -> None:
@@ -131,8 +148,8 @@ class Watch:
         if isinstance(request, Tick):
             notices = self.detector.tick(request.idle)
         elif flows is not None:
-            notices = self.detector.feed(self._doubles.drop(flows))
-            self._unsaved += len(flows) + len(flows.events or ())
+            notices = self.detector.feed(self._intake.take(flows))
+            self._unsaved += merge.items(flows)
         if self._unsaved > CHECKPOINT_FLOWS:
             self._save_at = 0.0
         if notices or request.place != self._place:
@@ -151,11 +168,11 @@ class Watch:
     def _restore(self) -> None:
         try:
             self._place, self._unconfirmed = checkpoint.restore(
-                self.path, self.detector, self._doubles.state
+                self.path, self.detector, self._intake.state
             )
             self._saved = self._place
         except NidsError as error:
             aside = self.path.replace(self.path.with_suffix(".unreadable"))
             log.error("%s; %s starts without host history (kept: %s)", error, self.name, aside)
             self.detector, self._damage = self._new_detector(), printable(error)
-            self._doubles = Doubles()
+            self._intake = _Intake()

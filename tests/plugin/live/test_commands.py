@@ -44,6 +44,7 @@ def test_run_reports_reloads_and_drains(tmp_path, config):
         until(lambda: all(sensor_status(state, half).get("flows") for half in ("ship", "serve")))
         status = invoke("status", "--config", config)
         assert status.exit_code == 0 and "300 flows" in status.output
+        assert "reading conn.log" in status.output and "home networks" in status.output
         with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
             f"http://127.0.0.1:{port}/metrics"
         ) as page:

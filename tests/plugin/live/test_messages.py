@@ -6,7 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from nids_plugin.arrays import strings
 from nids_plugin.errors import NidsError
+from nids_plugin.events import EVENT, Events
+from nids_plugin.flows import Flows
 from nids_plugin.live.messages import (
     MAX_BYTES,
     VERSION,
@@ -38,6 +41,37 @@ def test_part_of_a_batch_arrives_unchanged():
     assert (arrived.rows == flows.rows).all()
     assert arrived.uid == flows.uid
     assert arrived.measures["Flow IAT Mean"].tolist() == list(range(7, 31))
+
+
+def with_events(flows):
+    rows = np.zeros(3, EVENT)
+    rows["ts"] = flows.rows["ts"][:3]
+    return flows.with_events(Events.of(rows, name=strings(["a.example", "", "é" * 100])))
+
+
+@pytest.mark.parametrize(
+    "flows", [with_events(calm(6)), Flows.of_events(with_events(calm(6)).events)]
+)
+def test_events_arrive_unchanged(flows):
+    _, arrived = decode(batch(flows))
+    assert len(arrived) == len(flows) and (arrived.events.rows == flows.events.rows).all()
+    assert arrived.events.texts == flows.events.texts
+
+
+@pytest.mark.parametrize(
+    ("column", "value"), [("log", 99), ("outcome", 3), ("ts", np.nan), ("position", 7)]
+)
+def test_events_that_no_reader_gives_are_refused(column, value):
+    flows = with_events(calm(6))
+    flows.events.rows[column][2] = value
+    with pytest.raises(NidsError, match=f"{column} is out of range"):
+        decode(batch(flows))
+
+
+def test_an_overlong_text_is_refused():
+    events = Events.of(np.zeros(1, EVENT), name=strings(["x" * 256]))
+    with pytest.raises(NidsError, match="too long"):
+        decode(batch(Flows.of_events(events)))
 
 
 def test_a_notice_arrives_unchanged():
@@ -85,11 +119,11 @@ def test_an_oversized_frame_is_refused():
         decode(encode(Restart()) + bytes(MAX_BYTES))
 
 
-FRAMES = (batch(calm(3)), ack(NOTICE))
+FRAMES = (batch(with_events(calm(3))), ack(NOTICE))
 
 
 @settings(max_examples=300)
-@given(st.sampled_from(FRAMES), st.integers(0, 500), st.binary(min_size=1, max_size=4))
+@given(st.sampled_from(FRAMES), st.integers(0, 900), st.binary(min_size=1, max_size=4))
 def test_a_damaged_frame_is_refused_or_usable(frame, at, damage):
     try:
         _, flows = decode(frame[:at] + damage + frame[at + len(damage) :])

@@ -8,14 +8,17 @@ from dataclasses import replace
 import pytest
 
 from nids_plugin.families import FAMILIES
+from nids_plugin.flows import Flows
 from nids_plugin.live.gaps import GAP
 from nids_plugin.notices import DRIFT, SENSOR_FAULT, Notice
 from nids_plugin.output.notice_log import as_record
 from nids_plugin.output.to_zeek import ToZeek
+from nids_plugin.readers import Problems, read_logs
 from nids_plugin.shipped import ZEEK_SCRIPTS
 from nids_plugin.state.outbox import Outbox
 from testkit import captures
-from testkit.rig import Zeek, json_lines, needs_zeek, plugin, until
+from testkit.rig import Zeek, json_lines, needs_zeek, plugin, sensor_status, until
+from tests.plugin.live.files import pack
 
 NOTICE = Notice(
     1767225600.25, "NIDS::Scan", 'a "quote", é', "why", "C1", "10.0.0.5", "2001:db8::9", 22, "tcp",
@@ -23,13 +26,14 @@ NOTICE = Notice(
 )  # fmt: skip
 SURICATA = """%YAML 1.1
 ---
-outputs: [{eve-log: {enabled: yes, filename: eve.json, types: [flow]}}]
+outputs:
+- eve-log: {enabled: yes, filename: eve.json, threaded: yes, types: [flow, dns, tls, http]}
 """
 
 
 @pytest.fixture
 def capture(tmp_path):
-    return captures.write_pcap(tmp_path / "in.pcap", captures.ordinary(), captures.scan())
+    return captures.write_pcap(tmp_path / "in.pcap", captures.browsing(), captures.scan())
 
 
 @pytest.fixture
@@ -44,35 +48,63 @@ def hand_over(tmp_path):
     return deliver
 
 
+def stored_counts(folder):
+    whole = Flows.concat(list(read_logs([folder], Problems())))
+    return {"flows": len(whole), "events": len(whole.events), "doubled": 0}, whole
+
+
+def live_counts(state):
+    status = sensor_status(state, "serve")
+    return {name: status.get(name) for name in ("flows", "events", "doubled")}
+
+
 @needs_zeek
-def test_a_scan_in_a_capture_reaches_zeeks_notice_log(tmp_path, capture):
-    state = tmp_path / "state"
-    with (
-        Zeek(tmp_path / "zeek", state, "-r", capture, "base/protocols/conn") as zeek,
-        plugin("run", "--follow", zeek.logs / "conn.log", "--state-dir", state),
-    ):
-        until(zeek.notices)
-        zeek.stop()
-    (notice,) = zeek.notices()
+def test_zeeks_rotating_logs_are_read_once_across_a_kill(tmp_path, capture):
+    state, protocols = tmp_path / "state", ("conn", "dns", "ssl", "http")
+    arguments = ["-r", capture, "--pseudo-realtime=15", *(f"base/protocols/{p}" for p in protocols)]
+    script = "redef Log::default_rotation_interval = 20sec;"
+    with plugin("run", "--follow", tmp_path / "zeek/001", "--state-dir", state) as run:
+        until(lambda: "connected" in run.said)
+        with Zeek(tmp_path / "zeek", state, *arguments, script=script) as zeek:
+            until(lambda: live_counts(state)["flows"])
+            run.kill()
+            until(lambda: any("site39" in p.read_text() for p in zeek.logs.glob("ssl*")), pause=1)
+            run.start()
+            until(zeek.notices)
+            zeek.stop()
+        expected, whole = stored_counts(zeek.logs)
+        until(lambda: live_counts(state) == expected)
+        assert run.stop() == 0
+    assert all(len(list(zeek.logs.glob(f"{log}.*"))) > 3 for log in protocols)
+    assert live_counts(state) == {"flows": 1120, "events": 120, "doubled": 0}
+    assert sensor_status(state, "ship")["logs"] == [f"{log}.log" for log in protocols]
+    (notice,) = [notice for notice in zeek.notices() if not notice["nids.repeat"]]
     assert notice["note"] == "NIDS::Scan"
     assert (notice["src"], notice["dst"]) == (captures.SCANNER, captures.VICTIM)
-    assert set(notice["nids.uids"]) <= {row["uid"] for row in json_lines(zeek.logs / "conn.log")}
+    assert set(notice["nids.uids"]) <= set(whole.uid.to_pylist())
 
 
 @pytest.mark.skipif(not shutil.which("suricata"), reason="Suricata is not installed")
-def test_a_scan_in_a_capture_becomes_an_eve_alert(tmp_path, capture):
-    state, eve, config = tmp_path / "state", tmp_path / "eve.json", tmp_path / "suricata.yaml"
+def test_suricatas_threads_are_read_once_across_a_kill_and_a_rotation(tmp_path, capture):
+    state, logs, config = tmp_path / "state", tmp_path / "logs", tmp_path / "suricata.yaml"
     config.write_text(SURICATA)
-    with plugin("run", "--follow", eve, "--state-dir", state) as run:
-        until(lambda: "following" in run.said)
-        command = ["suricata", "-c", config, "-r", capture, "-l", tmp_path, "--disable-detection"]
-        subprocess.run([*command, "--runmode", "single"], check=True, capture_output=True)
-        until(lambda: json_lines(state / "alerts.json"))
+    logs.mkdir()
+    with plugin("run", "--follow", logs, "--state-dir", state) as run:
+        until(lambda: "connected" in run.said)
+        command = ["suricata", "-c", config, "-r", capture, "-l", logs, "--disable-detection"]
+        subprocess.run(command, check=True, capture_output=True)
+        run.kill()
+        for path in list(logs.glob("eve.*.json")):
+            pack(path, path.with_suffix(".json.1.gz"))
+        run.start()
+        expected, whole = stored_counts(logs)
+        until(lambda: live_counts(state) == expected)
         assert run.stop() == 0
-    (alert,) = json_lines(state / "alerts.json")
+    assert live_counts(state) == {"flows": 1120, "events": 120, "doubled": 0}
+    (alert,) = [alert for alert in json_lines(state / "alerts.json") if not alert["nids"]["repeat"]]
     assert alert["alert"]["signature"] == "NIDS::Scan"
     assert (alert["src_ip"], alert["dest_ip"]) == (captures.SCANNER, captures.VICTIM)
-    assert alert["flow_id"] in {event["flow_id"] for event in json_lines(eve)}
+    assert str(alert["flow_id"]) in whole.uid.to_pylist()
 
 
 @needs_zeek

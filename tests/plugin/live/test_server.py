@@ -214,3 +214,14 @@ def test_a_log_that_is_absent_or_has_stopped_growing_is_a_fault(bench, monkeypat
     bench.until(lambda: "has given no flow" in told(north)["fault"])
     bench.drain(north)
     assert ["No flow has come" in text for text in bench.faults("north")] == [True]
+
+
+def test_a_connection_that_is_logged_twice_counts_once_across_a_restart(bench):
+    server = bench.serve()
+    for _ in range(2):
+        bench.write("north", builders.calm(30))
+        bench.drain(bench.ship("north"))
+        bench.stop(server)
+        server = bench.serve()
+    bench.drain(bench.ship("north"))
+    assert (told(server)["flows"], told(server)["doubled"]) == (30, 30)

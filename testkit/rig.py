@@ -116,4 +116,4 @@ class Zeek(Process):
 
     def notices(self):
         assert not self.child.poll(), "Zeek has failed"
-        return json_lines(*sorted(self.folder.glob("*/notice*.log")))
+        return json_lines(*sorted(self.folder.glob("*/notice.*log")))

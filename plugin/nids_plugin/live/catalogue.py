@@ -7,13 +7,14 @@ import logging
 import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from stat import S_ISREG
 from typing import NamedTuple
 
 import numpy as np
 
 from nids_plugin.errors import NidsError, printable
 from nids_plugin.live.log_file import PACKED, LogFile, Truncated
-from nids_plugin.live.sources import Sources
+from nids_plugin.live.sources import File, Sources
 from nids_plugin.readers import Decoder, Problems, merge
 from nids_plugin.readers.unpack import Damaged
 
@@ -54,14 +55,12 @@ class Catalogue:
         self.live = self._entries(paths.items())
 
     def refresh_rotated(self, is_past: Callable[[str, float], bool]) -> None:
-        """Go back through the dated folders until one holds only files that are past."""
+        """Go back through each archive until a day has only files that are past."""
         live = {entry.path for entry in self.live}
         found = []
-        for folder in self._sources.queues():
-            found += self._entries(f for f in self._sources.rotated(folder) if f[0] not in live)
-        for days in self._sources.dated():
-            for folder in days:
-                entries = self._entries(self._sources.rotated(folder))
+        for days in self._sources.rotated():
+            for files in days:
+                entries = self._entries(file for file in files if file[0] not in live)
                 found += entries
                 past = [is_past(e.log, e.begins) for e in entries if e.begins is not None]
                 if past and all(past):
@@ -69,7 +68,7 @@ class Catalogue:
         # While a file is being compressed it is there twice, and the plain one is whole.
         self.rotated = sorted(found, key=lambda entry: entry.path.suffix in PACKED)
 
-    def _entries(self, files: Iterable[tuple[Path, str]]) -> list[Entry]:
+    def _entries(self, files: Iterable[File]) -> list[Entry]:
         found = []
         for path, name in files:
             try:
@@ -85,6 +84,8 @@ class Catalogue:
 
     def _entry(self, path: Path, name: str) -> Entry:
         stat = path.stat()  # says only whether to look again
+        if not S_ISREG(stat.st_mode):
+            raise NidsError(f"{path} is not a plain file")
         version = (path, stat.st_ino, stat.st_size, stat.st_ctime_ns)
         entry = self._known_before.get(version)
         if entry is None:

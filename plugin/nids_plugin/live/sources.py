@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from nids_plugin.events import LOGS
@@ -20,6 +20,11 @@ _LIVE_EVE = re.compile(r"eve(?P<date>-\d{4}-[-_:T\d]*)?(\.\d{1,3})?\.json")
 # conn.00:00:00-01:00:00.log.gz, conn__2026-..., eve.json.1; but not conn-summary.*
 _ROTATED = r"([._-]+\d.*|\.(gz|bz2|xz|zst|lz4))"
 
+_DAY = re.compile(r"\d{4}-\d\d-\d\d")
+_NUMBERS = re.compile(r"(?<=[._-])\d[\d:_-]*")
+
+File = tuple[Path, str]  # with its log
+
 
 class Sources:
     """`follow` names live logs, or folders that hold them. The rest is found beside them."""
@@ -33,7 +38,7 @@ class Sources:
         self._profile = profile
         self._files: list[Path] = []
         self._folders: list[Path] = []
-        self._copies: dict[str, re.Pattern[str]] = {}
+        self._copies = re.compile("")
         self.look_around({})
 
     @property
@@ -50,7 +55,7 @@ class Sources:
         if not any(os.path.realpath(path.parent) == os.path.realpath(f) for f in self._folders):
             return path in self._files
         is_live = any(path.name in names for names in self.names.values())
-        return is_live or any(copies.fullmatch(path.name) for copies in self._copies.values())
+        return is_live or bool(self._copies.fullmatch(path.name))
 
     def look_around(self, chosen: Mapping[str, str]) -> None:
         """Find the folders, and choose one name for a log that is written under several.
@@ -65,13 +70,15 @@ class Sources:
             name = EVE if _LIVE_EVE.fullmatch(path.name) else path.name
             log = next((log for log in (*LOGS, *OPEN_LOGS) if name in _spellings(log)), FLOWS)
             self.names[log] = sorted({name, *self.names.get(log, ())})
-        present = [entry.name for folder in self._folders for entry in folders.entries(folder)]
+        entries = (entry for folder in self._folders for entry in folders.entries(folder))
+        present = {_NUMBERS.sub("0", entry.name) for entry in entries}  # a year's copies are one
         beside = LOGS if self._profile == "flow" else (*LOGS, *OPEN_LOGS)
         for log in (FLOWS, *beside):
             if log not in self.names and not self.from_suricata:  # eve.json holds all its events
                 choices = [*_spellings(self._profile), EVE] if log == FLOWS else _spellings(log)
                 self.names[log] = [_choose(choices, chosen.get(log, ""), present)]
-        self._copies = {log: _pattern(names) for log, names in self.names.items()}
+        groups = (f"(?P<{log}>{_copies_of(names)})" for log, names in self.names.items())
+        self._copies = re.compile("|".join(groups))
 
     def live(self) -> dict[Path, str]:
         """The files that the sensor is writing, each with its log."""
@@ -88,19 +95,24 @@ class Sources:
                 found.setdefault(path, logs[path.name])
         return found
 
-    def queues(self) -> list[Path]:
-        return folders.queue_folders(self._folders, self.archives)
+    def rotated(self) -> Iterator[Iterator[list[File]]]:
+        """For each place that holds rotated copies: its files, a day at a time, newest first.
 
-    def dated(self) -> list[list[Path]]:
-        return folders.dated_folders(self._folders, self.archives)
+        Files with no day in their name or in their folder's come as a place of their own.
+        """
+        for folder in folders.queue_folders(self._folders, self.archives):
+            days = defaultdict(list)
+            for file in self._copies_in(folder):
+                day = _DAY.search(file[0].name)
+                days[day[0] if day else ""].append(file)
+            yield iter([days.pop("", [])])
+            yield iter([days[day] for day in sorted(days, reverse=True)])
+        for dated in folders.dated_folders(self._folders, self.archives):
+            yield map(self._copies_in, dated)
 
-    def rotated(self, folder: Path) -> Iterator[tuple[Path, str]]:
-        """A folder's files that may be rotated copies, each with its log."""
-        for entry in folders.entries(folder):
-            for log, pattern in self._copies.items():
-                with contextlib.suppress(OSError):
-                    if pattern.fullmatch(entry.name) and entry.is_file():
-                        yield Path(entry), log
+    def _copies_in(self, folder: Path) -> list[File]:
+        matches = ((entry, self._copies.fullmatch(entry.name)) for entry in folders.entries(folder))
+        return [(Path(entry), str(match.lastgroup)) for entry, match in matches if match]
 
 
 def _spellings(log: str) -> list[str]:
@@ -108,19 +120,23 @@ def _spellings(log: str) -> list[str]:
     return [f"{log}.log", f"{log}.json", f"json_streaming_{log}.log", f"{log}_red.log"]
 
 
-def _choose(choices: Sequence[str], chosen: str, present: Sequence[str]) -> str:
+def _choose(choices: Sequence[str], chosen: str, present: Collection[str]) -> str:
     if chosen in choices:
         return chosen
-    live = [name for name in choices if name in present]
-    rotated = (name for name in choices if any(map(_pattern([name]).fullmatch, present)))
-    return live[0] if live else next(rotated, choices[0])
+    for name in choices:
+        if name in present:
+            return name
+    for name in choices:
+        if any(re.fullmatch(_copies_of([name]), other) for other in present):
+            return name
+    return choices[0]
 
 
-def _pattern(names: Sequence[str]) -> re.Pattern[str]:
-    """Matches the names that rotation gives to these."""
+def _copies_of(names: Sequence[str]) -> str:
+    """A pattern for the names that rotation gives to these."""
     parts = [os.path.splitext(name) for name in names]
     starts = [f"{re.escape(stem)}({re.escape(ending)})?" for stem, ending in parts]
-    return re.compile(f"({'|'.join(starts)}){_ROTATED}")
+    return f"({'|'.join(starts)}){_ROTATED}"
 
 
 def _live_eve(names: Sequence[str]) -> list[str]:

@@ -39,7 +39,7 @@ def follow(*logs, place="", archives=()):
 
 def read(follower):
     """The numbers of all the rows that are there now."""
-    found, deadline = [], time.monotonic() + 10
+    found, deadline = [], time.monotonic() + 120  # kernels may have to be compiled
     while (flows := follower.read()) is not None or not follower.caught_up:
         if flows is not None:
             found += [int(uid.lstrip("C")) for uid in flows.uid.to_pylist()]

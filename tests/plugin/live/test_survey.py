@@ -4,9 +4,11 @@ import json
 import random
 import shutil
 import time
+from unittest import mock
 
 import pytest
 
+from nids_plugin.live import catalogue
 from nids_plugin.live import place as place_module
 from nids_plugin.live.place import Place
 from testkit import builders, logs
@@ -107,6 +109,18 @@ def test_touching_or_copying_old_archives_reads_nothing_again(log, tmp_path, mon
         shutil.copy(path, tmp_path / f"conn.{path.parent.name}-{path.name}")
     follower = follow(log, place=follower.place)
     assert (read(follower), follower.gaps) == ([], [])
+
+
+@pytest.mark.parametrize("name", ["%Y-%m-%d/conn.%H.log", "conn.%Y-%m-%d-%H-00-00.log"])
+def test_old_days_of_an_archive_are_not_opened(log, tmp_path, name):
+    for day in range(30):
+        write(
+            tmp_path / time.strftime(name, time.gmtime(builders.START + day * DAY)), hour(24 * day)
+        )
+    live = write(log, hour(24 * 30))
+    with mock.patch.object(catalogue, "LogFile", wraps=catalogue.LogFile) as opened:
+        assert read(follow(log)) == live
+    assert opened.call_count == 2
 
 
 def test_a_folder_that_appears_later_is_a_first_start(tmp_path):

@@ -10,7 +10,7 @@ import pyarrow.csv
 
 from nids_plugin.errors import NidsError
 from nids_plugin.readers.columns import Columns
-from nids_plugin.readers.header import IOT23_GAP, Header
+from nids_plugin.readers.header import Header
 
 
 class Delimited:
@@ -42,8 +42,8 @@ class Delimited:
         head = self._head
         if not (head.separator == "\t" or "!" <= head.separator <= "~"):
             return None
-        if head.gaps:
-            block = block.replace(IOT23_GAP.encode(), b"\t")
+        if head.gap:
+            block = block.replace(head.gap.encode(), head.separator.encode())
         reading = pyarrow.csv.ReadOptions(
             use_threads=False, block_size=len(block) + 1, column_names=head.names
         )

@@ -61,7 +61,12 @@ class Header:
             self.separator = " "
         # Zeek never quotes: a quote in its log is part of the value.
         self.quoted = not from_zeek and (self.separator in ",;" or '"' in line)
-        self.gaps = self.separator == "\t" and IOT23_GAP in line
+        # What else stands for the separator, if anything does.
+        self.gap = ""
+        if self.separator == "\t" and IOT23_GAP in line:
+            self.gap = IOT23_GAP
+        elif line.count(f"{self.separator} ") == line.count(self.separator):
+            self.gap = f"{self.separator} "
 
         # Which columns hold numbers; None where the header does not say.
         self.numeric: list[bool] | None = None
@@ -93,8 +98,8 @@ class Header:
         return "\t".join(cell.strip() or "-" for cell in self._cut(line))
 
     def _cut(self, line: str) -> list[str]:
-        if self.gaps:
-            line = line.replace(IOT23_GAP, "\t")
+        if self.gap:
+            line = line.replace(self.gap, self.separator)
         if self.separator == " ":
             return line.split()
         if not (self.quoted and '"' in line):

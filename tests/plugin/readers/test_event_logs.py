@@ -151,6 +151,12 @@ def test_an_attackers_text_is_cut_and_stays_text(events):
     assert len(event["detail"]) == TEXT_LIMITS["detail"]
 
 
+def test_a_table_with_a_space_after_each_separator(events):
+    text = as_table("dns", [zeek_record("dns")]).replace("\t", "; ").replace("#fields; ", "")
+    names, _, row = text.splitlines(keepends=True)[2:]
+    assert events(names + row) == [expected("dns")]
+
+
 def test_a_bad_event_costs_only_itself(tmp_path):
     records = [zeek_record("dns", START + n) for n in range(3)]
     records[1]["id.orig_h"] = "10.0."

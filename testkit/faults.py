@@ -8,7 +8,7 @@ from collections import Counter
 from datetime import datetime
 from typing import NamedTuple
 
-from nids_plugin.api import scan_logs
+from nids_plugin.api import scan_flows, scan_logs
 from nids_plugin.live.gaps import GAP
 from nids_plugin.live.status import read_status
 from nids_plugin.notices import notice_fields
@@ -84,6 +84,9 @@ def run(folder, *, scenes, flows_each, seed, with_zeek):
     rng, written, whole = random.Random(seed), Counter(), folder / "whole"
     faults = plan(rng, scenes, with_zeek)
     whole.mkdir()
+    scan_flows(
+        [builders.scan()]
+    )  # compiles the kernels, which a process that is killed never would
     with contextlib.ExitStack() as stack:
         site, killed_at = Site(folder, stack, rng, with_zeek), 0
         copies = {log: stack.enter_context((whole / f"{log}.log").open("wb", 0)) for log in LOGS}
@@ -154,7 +157,8 @@ def _finish(site, written):
         status = sensor_status(site.state, "serve")
         return +Counter({name: status.get(name, 0) for name in ("flows", "events", "doubled")})
 
-    until(lambda: counted() >= written, seconds=600)
+    with contextlib.suppress(AssertionError):  # the caller sees how many are missing
+        until(lambda: counted() >= written)
     assert site.shipper.stop() == 0
     site.shipper.start()  # Zeek may not have taken every notice yet
     until(lambda: _all_delivered(site), pause=0.5)

@@ -36,14 +36,15 @@ class Entry(NamedTuple):
 
 
 class Catalogue:
-    """Looks into each rotated file once. `header_of` gives a log's latest header."""
+    """Looks into each rotated file once."""
 
-    def __init__(self, sources: Sources, header_of: Callable[[str], str]) -> None:
+    def __init__(self, sources: Sources) -> None:
         self.live: list[Entry] = []
         self.rotated: list[Entry] = []
         self.unreadable: dict[Path, str] = {}
         self.moving = False  # a file was gone by the time that it was opened
-        self._sources, self._header_of = sources, header_of
+        self.headers: dict[str, str] = {}  # each log's, for a file that lost its own to truncation
+        self._sources = sources
         self._known: dict[tuple[object, ...], Entry] = {}
         self._known_before = self._known
         self._logged: set[Path] = set()
@@ -92,11 +93,12 @@ class Catalogue:
             with contextlib.closing(LogFile(path)) as file:
                 begins = self._begins(file, name) if file.identity else None
                 entry = Entry(path, name, file.identity, stat.st_size, begins, *file.stamps)
-        self._known[version] = entry
+        if entry.begins is not None or name in self.headers:  # or else a header may yet date it
+            self._known[version] = entry
         return entry
 
     def _begins(self, file: LogFile, name: str) -> float | None:
-        header = "" if file.has_header else self._header_of(name)
+        header = "" if file.has_header else self.headers.get(name, "")
         times: list[float] = []
         with contextlib.suppress(NidsError, Damaged):
             decoder = Decoder(str(file.path), Problems(), header.encode("latin-1"))
@@ -108,4 +110,6 @@ class Catalogue:
                 for flows in decoder.feed(lines):
                     times += merge.times(flows)[:DATING_ROWS].tolist()
                 step *= 2
+            if decoder.header:
+                self.headers.setdefault(name, decoder.header.decode("latin-1"))
         return float(round(np.median(times[:DATING_ROWS]))) if times else None

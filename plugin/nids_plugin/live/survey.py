@@ -34,7 +34,7 @@ class Survey:
         self.has_live_files = False
         self.fault = ""  # why a live log cannot be read
         self._sources = sources
-        self._catalogue = Catalogue(sources, self._header_of)
+        self._catalogue = Catalogue(sources)
         self._due_at = self._listed_at = -math.inf
         self._listing: object = None
         self._watched: set[str] = set()  # the logs in which no file can have passed unseen
@@ -69,13 +69,14 @@ class Survey:
         """Look at all the files. Those in `reading` are open already. Returns the gaps found."""
         place, catalogue = self.place, self._catalogue
         self._sources.look_around({log: known.name for log, known in place.logs.items()})
-        paths = self._sources.live()
-        self.has_live_files = bool(paths)
-        catalogue.refresh_live(paths)
-        self.fault = next(iter(self.unreadable), "")
-        before, self.live = self.live, {e.identity: e for e in catalogue.live if e.identity}
-        catalogue.refresh_rotated(self._is_past)
-        self._due_at = time.monotonic() + (EVERY if paths else SLOW_LOOK)
+        catalogue.headers |= {
+            log: known.header for log, known in place.logs.items() if known.header
+        }
+        before, headers = self.live, len(catalogue.headers)
+        self._look_into_files()
+        if len(catalogue.headers) > headers:  # now a file that lacks its own can be dated
+            self._look_into_files()
+        self._due_at = time.monotonic() + (EVERY if self.has_live_files else SLOW_LOOK)
         if catalogue.moving:
             self.look_again()
         self._take_up_new_logs()
@@ -113,8 +114,13 @@ class Survey:
                 files.append((path, stat.st_ino, None if path in followed else stat.st_size))
         return self._sources.listed, files
 
-    def _header_of(self, log: str) -> str:
-        return self.place.logs[log].header if log in self.place.logs else ""
+    def _look_into_files(self) -> None:
+        catalogue, paths = self._catalogue, self._sources.live()
+        self.has_live_files = bool(paths)
+        catalogue.refresh_live(paths)
+        self.fault = next(iter(self.unreadable), "")
+        self.live = {entry.identity: entry for entry in catalogue.live if entry.identity}
+        catalogue.refresh_rotated(self._is_past)
 
     def _present(self) -> float:
         """When the live files begin, going by the log of flows if it has one."""
@@ -140,7 +146,8 @@ class Survey:
                 times = [e.begins for e in rotated if e.log == log and e.begins is not None]
                 left = max((begins + 1 for begins in times if begins < start), default=0.0)
                 place.logs[log] = Progress(name, left if start == math.inf else start, left)
-            place.logs[log].name = name
+            known = place.logs[log]
+            known.name, known.header = name, known.header or self._catalogue.headers.get(log, "")
         if not self.started:
             for entry in rotated:
                 is_old = place.is_old(entry.log, entry.begins)

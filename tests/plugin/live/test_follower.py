@@ -91,6 +91,15 @@ def test_copy_and_truncate(log, appending):
     assert (follower.problems.count, follower.gaps) == (0, [])
 
 
+def test_a_truncated_log_takes_its_header_from_a_copy_that_is_still_unread(log):
+    place = follow(log).place
+    append(log.with_name("conn.log.2"), HEADER + rows(0, 200))
+    append(log.with_name("conn.log.1"), rows(200, 400))
+    append(log, rows(400, 600))
+    follower = follow(log, place=place)
+    assert (read(follower), follower.gaps) == (list(range(600)), [])
+
+
 def test_a_file_that_is_gone_is_one_gap_unless_its_folder_is_named(log, tmp_path):
     append(log, HEADER + rows(0, 2))
     first = follow(log)

@@ -5,10 +5,9 @@ from __future__ import annotations
 from nids_plugin.detector.allowlist import DOMAIN
 from nids_plugin.features.domains import registered_domain
 from nids_plugin.networks import PRIVATE, Networks
-from nids_plugin.output.report.incident import Incident
+from nids_plugin.output.report.incident import RESOLVER_PORTS, Incident
 from nids_plugin.output.report.review import Review
 
-_RESOLVER_PORTS = (53, 853, 5353, 5355)  # DNS, DNS over TLS, mDNS and LLMNR
 # Private, multicast, broadcast and reserved addresses are never an outside host.
 _NOT_OUTSIDE = Networks([*PRIVATE, "0.0.0.0/8", "224.0.0.0/3", "ff00::/8"])
 
@@ -38,7 +37,7 @@ def _hostile(incident: Incident) -> list[str]:
     # Only TCP's handshake proves that a source is who it claims to be.
     if party == "src" and not incident.insider and incident.latest.proto in ("tcp", None):
         return incident.sources
-    if party == "dst" and incident.latest.p not in _RESOLVER_PORTS:
+    if party == "dst" and incident.latest.p not in RESOLVER_PORTS:
         return incident.targets
     return []
 
@@ -49,7 +48,7 @@ def _innocent(incident: Incident) -> list[str]:
         return []
     party = incident.family.to_block
     hosts = incident.sources if incident.insider or party in ("dst", "domain") else []
-    if party == "dst" and incident.latest.p not in _RESOLVER_PORTS:
+    if party == "dst" and incident.latest.p not in RESOLVER_PORTS:
         return hosts
     return hosts + incident.targets
 

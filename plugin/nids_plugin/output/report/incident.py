@@ -20,6 +20,9 @@ ONGOING, ENDED, UNKNOWN = "ongoing", "ended", "unknown"
 # An incident that goes on gives a notice at least this often.
 NOTICE_GAP = max(REPEATS)
 ID_SHOWN = 8
+# A target on one of these ports only passes traffic on.
+RESOLVER_PORTS = (53, 853, 5353, 5355)  # DNS, DNS over TLS, mDNS and LLMNR
+PROXY_PORTS = (1080, 3128, 8080)
 _HEXADECIMAL_ID = re.compile("[0-9a-f]{8,64}")
 
 

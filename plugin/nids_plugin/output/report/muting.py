@@ -11,7 +11,14 @@ from typing import Any
 
 from nids_plugin.detector.allowlist import DOMAIN, OUTSIDE, AllowList
 from nids_plugin.families import Family
-from nids_plugin.output.report.incident import ENDED, NOTICE_GAP, Incident
+from nids_plugin.networks import Networks
+from nids_plugin.output.report.incident import (
+    ENDED,
+    NOTICE_GAP,
+    PROXY_PORTS,
+    RESOLVER_PORTS,
+    Incident,
+)
 from nids_plugin.phrases import count, moment
 from nids_plugin.units import MINUTE
 
@@ -47,7 +54,8 @@ class Offer:
 class Offers:
     """Words the entries for some incidents."""
 
-    def __init__(self, incidents: Iterable[Incident]) -> None:
+    def __init__(self, incidents: Iterable[Incident], home: Networks) -> None:
+        self._home = home
         # An entry covers an incident only if it covers its first source and its first target.
         self._having: dict[tuple[str, str, str | None], list[Incident]] = defaultdict(list)
         for incident in incidents:
@@ -60,7 +68,22 @@ class Offers:
         """None if it is no attack: nothing else can be muted."""
         if incident.family is None:
             return None
-        conditions = _narrowest(incident, incident.family)
+        by_address = self._offer(incident, _narrowest(incident, incident.family, domain=None))
+        domain = incident.latest.domain
+        if not domain or not DOMAIN.fullmatch(domain):
+            return by_address
+        # The model judges flows without their names, so an entry with a domain would leave its
+        # verdicts. It is used only where the address stands for other destinations too.
+        if by_address.hides or not incident.all_targets or self._is_relayed(incident):
+            return self._offer(incident, _narrowest(incident, incident.family, domain))
+        return by_address
+
+    def _is_relayed(self, incident: Incident) -> bool:
+        """Whether its target may be a resolver or a proxy."""
+        at_home = any(target in self._home for target in incident.targets)
+        return at_home or incident.latest.p in (*RESOLVER_PORTS, *PROXY_PORTS)
+
+    def _offer(self, incident: Incident, conditions: dict[str, Any]) -> Offer:
         others = [other for other in self._candidates(conditions) if other is not incident]
         if others:
             allow = AllowList.from_settings([{**conditions, "reason": "offered"}])
@@ -98,7 +121,7 @@ def _is_from_outside(incident: Incident) -> bool:
     return known and not incident.insider
 
 
-def _narrowest(incident: Incident, family: Family) -> dict[str, Any]:
+def _narrowest(incident: Incident, family: Family, domain: str | None) -> dict[str, Any]:
     """All that is known of it. What cannot be named is made up for by a limit in time."""
     latest = incident.latest
     conditions: dict[str, Any] = {"note": latest.note}
@@ -109,15 +132,15 @@ def _narrowest(incident: Incident, family: Family) -> dict[str, Any]:
         conditions["src"] = OUTSIDE
     if incident.all_targets:
         conditions["dst"] = incident.targets
-    if latest.domain and DOMAIN.fullmatch(latest.domain):
-        conditions["domain"] = latest.domain
+    if domain:
+        conditions["domain"] = domain
 
     # A notice of 0.1.0 has only the first port on which its attack had enough evidence.
     if incident.keeps_to_its_port and not (incident.is_from_0_1_0 and family.evidence.scope.port):
         conditions["port"] = latest.p
 
     names_target = "dst" in conditions or not family.keyed_by.dst
-    names_port = incident.keeps_to_its_port or not family.keyed_by.port
+    names_port = latest.p is not None or not family.keyed_by.port
     names_service = "domain" in conditions or (names_target and names_port)
     if not (names_sources and names_service):
         if not incident.is_from_0_1_0:

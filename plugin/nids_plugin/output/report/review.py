@@ -40,7 +40,7 @@ class Review:
         return [*self.incidents, *self.older, *self.muted]
 
     def offers(self) -> Offers:
-        return Offers([*self.incidents, *self.older])
+        return Offers([*self.incidents, *self.older], self.home)
 
     def find(self, prefix: str) -> Incident:
         found = [i for i in self.everything if i.id.startswith(prefix.strip().lower())]

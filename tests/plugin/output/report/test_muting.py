@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from nids_plugin.api import scan_flows
@@ -130,6 +131,22 @@ def test_each_offered_entry_holds_when_the_traffic_is_scanned_again(mute):
         # An outside guesser may now be named in the place of the muted one.
         inside = [n for n in notices if n.incident[:8] not in listed and n.msg[:3] == "10."]
         assert left >= told_apart(inside)
+
+
+def test_the_entry_for_a_named_beacon_mutes_the_model_as_well_as_the_rule(mute, tmp_path):
+    calls = builders.flows(
+        START + 60 * np.arange(300), "10.0.1.77", "203.0.113.200", "c2", dst_port=4444,
+        duration=0.2, src_packets=5, src_bytes=420, dst_packets=4, dst_bytes=260,
+    )  # fmt: skip
+    notices = [replace(notice, domain="a.test") for notice in scan_flows([calls]).notices]
+    allow = load_settings(mute(notices, notices[0].incident)[1]).allow
+    assert scan_flows([calls], allow=allow).notices == []
+
+
+def test_two_domains_at_one_address_are_muted_apart(mute):
+    direct = replace(BEACON, dst="192.0.2.1", targets=("192.0.2.1",), p=443)
+    log, settings = mute([direct, replace(direct, domain="b.test", incident="7" * 16)], "6")
+    assert ids(log, "--config", settings) == "7"
 
 
 def test_an_entry_for_a_notice_of_0_1_0_covers_what_only_its_words_tell(mute):

@@ -200,8 +200,9 @@ def test_by_keyboard_alone_the_focus_is_kept(visit):
     page = visit()
     for key, expected in [("class Scan", "bd"), ("sort last", "db"), ("row bbbbbbbb", "db")]:
         for _ in range(40):
-            if focused() != key:
-                press(page, KEYS.TAB)
+            if focused() == key:
+                break
+            press(page, KEYS.TAB)
         press(page, KEYS.ENTER)
         assert (focused(), rows(page)) == (key, expected)
     assert len(texts(page, ".details")) == 1

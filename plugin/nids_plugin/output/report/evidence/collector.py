@@ -20,7 +20,8 @@ from nids_plugin.output.report.evidence.selection import NAMING_LOGS, Selection
 from nids_plugin.phrases import moment, size, span
 
 MOST_TARGETS = 65_536  # a whole /16
-MOST_LISTED = 20  # of names, ports and other hosts
+MOST_LISTED = 20  # of ports and other hosts
+_MOST_NAMES, _LONGEST_NAME = 10, 80  # a tunnel's are long, and all differ
 _MOST_DISTINCT = 100_000  # values that one tally tells apart
 _MOST_GAPS = 100_000
 _BARS, _GAP_BARS = 60, 41  # odd, so that a timer falls in the middle of a bar
@@ -154,7 +155,8 @@ class Collector:
             facts["Bytes"] = f"{size(self._sent)} sent, {size(self._received)} received"
             states = self._counts["states"].seen.most_common()
             facts["States"] = ", ".join(f"{CONN_STATES[state]} {n:,}" for state, n in states)
-            plots.append(self._activity["conn"].plot("Flows"))
+            if self._ends["conn"].total > 1:
+                plots.append(self._activity["conn"].plot("Flows"))
         # A tunnel, or a beacon inside one long connection, shows only in its requests.
         busiest = max(logs, key=lambda log: self._ends[log].total)
         if "conn" in logs and self._ends[busiest].total < _CROWDED * self._ends["conn"].total:
@@ -178,7 +180,7 @@ class Collector:
 
         counts = self._counts
         tallies = [
-            counts["names"].tally("Names (rows)", printable),
+            counts["names"].tally("Names (rows)", _end_of_name, _MOST_NAMES),
             counts["other hosts"].tally("Other hosts that used that destination (flows)", address),
             counts["other askers"].tally("Other hosts that used that domain (rows)", address),
         ]
@@ -189,6 +191,10 @@ class Collector:
         if len(counts["ports"].seen) > 1:
             tallies.append(counts["ports"].tally("Ports (flows)", lambda port: port_text(*port)))
         return [tally for tally in tallies if tally.items]
+
+
+def _end_of_name(name: str) -> str:
+    return printable(name if len(name) <= _LONGEST_NAME else f"...{name[-_LONGEST_NAME:]}")
 
 
 def _gap_plot(gaps: np.ndarray, high: float) -> Plot:

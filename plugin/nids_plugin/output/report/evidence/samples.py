@@ -14,7 +14,7 @@ from nids_plugin.output.report.evidence.exhibits import Sample
 from nids_plugin.phrases import count, moment, size, span
 
 AT_EACH_END = 3
-_LONGEST_CELL = 160
+_LONGEST_CELL = 120
 _OUTCOMES = {SUCCEEDED: "succeeded", FAILED: "failed"}
 # What each log's text columns hold, where the event table's own name for them would not say.
 _TITLES = {

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from nids_plugin import arrays
 from nids_plugin.detector.incidents.parties import PROTOCOLS
 from nids_plugin.events import LOG, Events
 from nids_plugin.networks import Networks
@@ -31,6 +32,8 @@ class Selection:
             self.start -= incident.last_seen - incident.first_seen + MARGIN
         if incident.state == ONGOING:  # the logs may know more than its last notice did
             self.end = incident.active_until
+        elif incident.family and incident.family.lingers:  # rules count only every few minutes
+            self.end += MARGIN
         # A flow is logged when it ends, and at the latest by the time of the notice.
         self.files_from, self.files_to = self.start - MARGIN, max(self.end, latest.ts) + MARGIN
         self._sources = Networks(incident.sources) if incident.all_sources else None
@@ -93,7 +96,10 @@ class Selection:
         if self._sources is None or self._targets is None:
             return np.zeros(len(rows), bool)
         near = (rows["ts"] >= self.files_from) & (rows["ts"] <= self.files_to)
-        there = self._to_target(rows) if events is None else self._in_domain(events)
+        if events is None:
+            there = self._targets.contain(rows["dst_hi"], rows["dst_lo"])
+        else:
+            there = self._in_domain(events)
         return near & there & ~self._sources.contain(rows["src_hi"], rows["src_lo"])
 
     def _from_source(self, rows: np.ndarray) -> np.ndarray:
@@ -132,8 +138,8 @@ def _matching(texts: pa.Array, pattern: str) -> np.ndarray:
 
 
 def _flags(booleans: pa.Array) -> np.ndarray:
-    return booleans.to_numpy(zero_copy_only=False)
+    return arrays.values(booleans.cast(pa.uint8()), np.uint8, 0) > 0
 
 
 def _lengths(texts: pa.Array) -> np.ndarray:
-    return pc.utf8_length(texts).to_numpy()
+    return np.diff(arrays.text_buffers(texts)[0])

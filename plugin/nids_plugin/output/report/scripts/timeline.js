@@ -2,7 +2,7 @@
 // The timeline: a lane for each of the first hosts, with its incidents as spans.
 
 const HOST_LANES = 8;
-const TOP_TARGETS = 8;
+const TOP_TARGETS = 7;
 const AXIS_LABELS = 5;
 const FINEST = 1 / 400;  // of the width: spans that are nearer than this are drawn as one
 const SHORTEST_DRAG = 5;  // pixels; less is a click

@@ -55,3 +55,7 @@ def kernel(**options: Any) -> Callable[[Callable[..., Any]], Any]:
         return dispatcher
 
     return compiled
+
+
+# For a function that only kernels call. It needs no way in from Python, which halves its compiling.
+inner = kernel(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)

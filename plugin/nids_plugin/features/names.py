@@ -18,7 +18,7 @@ from nids_plugin.events import EVENT, FAILED, HAS_REFERRER, LOG, SELF_SIGNED, Ev
 from nids_plugin.features.domains import DOT, text_key
 from nids_plugin.features.slots import claim, find, mix, new_buckets, set_worth
 from nids_plugin.flows import Flows
-from nids_plugin.kernels import Number, kernel
+from nids_plugin.kernels import Number, inner, kernel
 from nids_plugin.readers.addresses import parse_addresses
 
 NAME_BYTES = 64  # a longer name loses its first labels
@@ -149,14 +149,14 @@ def _answers(events: Events) -> np.ndarray:
     return answers[is_address]
 
 
-@kernel()
+@inner
 def _connection_key(row: np.void) -> Number:
     ends = mix(mix(row["src_hi"], row["src_lo"]), mix(row["dst_hi"], row["dst_lo"]))
     ports = np.int64(row["src_port"]) << 16 | np.int64(row["dst_port"])
     return mix(ends, ports)  # no VLAN: Zeek logs it in conn.log alone
 
 
-@kernel()
+@inner
 def _set_name(naming: np.void, text: np.ndarray, start: int, end: int) -> None:
     if end - start > NAME_BYTES:
         start = end - NAME_BYTES
@@ -169,7 +169,7 @@ def _set_name(naming: np.void, text: np.ndarray, start: int, end: int) -> None:
         naming["name"][at] = text[start + at] if start + at < end else 0
 
 
-@kernel()
+@inner
 def _add_answer(
     naming: np.void, key: int, buckets: np.ndarray, answers: np.ndarray, count: int
 ) -> None:

@@ -7,34 +7,39 @@ import numpy as np
 from nids_plugin.detector.channels import contacts as of
 from nids_plugin.detector.channels import ports
 from nids_plugin.detector.channels.memory import LEAST_CHECK_INS
-from nids_plugin.detector.channels.popularity import DYNAMIC, LISTED, UNLISTED, WELL_KNOWN
+from nids_plugin.detector.channels.popularity import DYNAMIC, HOSTED, LISTED, UNLISTED, WELL_KNOWN
 from nids_plugin.detector.channels.records import POOL, Reviews
 from nids_plugin.features import names
 from nids_plugin.features.column import FLAG, SHARE, Column, Unit
 from nids_plugin.flows import UDP
 from nids_plugin.phrases import count, size, span
-from nids_plugin.units import DAY
+from nids_plugin.units import DAY, HOUR
 
 Measures = dict[str, np.ndarray]
 
 NUMBER, SECONDS, BYTES = Unit("count", float), Unit("seconds", float), Unit("bytes", float)
+_DOUBTED = Unit("1 or 0, or down to 0.5 where the log may have missed it", float)
 RATIO = Unit("ratio", float)
-RANK = Unit("dynamic DNS, unlisted, listed or well known: -1 to 2", float)
+RANK = Unit("dynamic DNS, unlisted, hosted, listed or well known: 0 to 4", float)
 
 # Where DNS led to less of a host's channels, the sensor does not see its look-ups.
 _DNS_SEEN_SHARE, _DNS_SEEN_CHANNELS = 0.4, 1.5
+_CACHED_FOR = 2 * HOUR
+_LEAST_GREETING = 600  # bytes sent, below which there may have been no protocol to recognise
 _PEERS_STAY = 2 * DAY  # those of file sharing and calls do not last as long
 _CLEAR_TIMER = 0.8  # the least `steady` at which scatter is a timer's, and not chance
 _POPULARITY = {
     DYNAMIC: "the name is from a dynamic DNS service",
     UNLISTED: "the domain is not among the million best known",
+    HOSTED: "the name is rented from a cloud or a CDN",
     LISTED: "the domain is among the million best known",
     WELL_KNOWN: "the domain is well known",
 }
 
 
-def _flag(name: str, meaning: str) -> Column:
-    return Column(name, FLAG, meaning.capitalize(), lambda is_so: meaning if is_so else "")
+def _flag(name: str, meaning: str, unit: Unit = FLAG) -> Column:
+    title = meaning[0].upper() + meaning[1:]
+    return Column(name, unit, title, lambda is_so: meaning if is_so else "")
 
 
 _COLUMNS = (
@@ -126,8 +131,8 @@ _COLUMNS = (
     _flag("provider", "the address belongs to a big service"),
     _flag("inside", "the destination is on a home network"),
     _flag("relayed", "the host is a proxy, and its clients ask for the destination"),
-    _flag("no_dns", "no DNS answer led to the address"),
-    _flag("false_name", "the client gave a name, but no DNS answer led to the address"),
+    _flag("no_dns", "no DNS answer led to the address", _DOUBTED),
+    _flag("false_name", "the client gave a name, but no DNS answer led to the address", _DOUBTED),
     _flag("no_sni", "the TLS handshake names no server"),
     _flag("self_signed", "the certificate is self-signed"),
     _flag("by_address", "the requests name an address, not a host"),
@@ -136,6 +141,8 @@ _COLUMNS = (
     _flag("lone_browser", "the client claims to be a browser, but no page led to the requests"),
     _flag("scripted", "the client is a script's HTTP library"),
     _flag("odd_port", "the port is no common service's"),
+    _flag("web_port", "the port is the web's"),
+    _flag("wrong_protocol", "it uses the web's port without speaking HTTP or TLS"),
     _flag("other_web_port", "the port is a spare one for the web"),
     _flag("service_port", "clients commonly poll this port, or stay connected to it"),
     _flag("other_protocol", "the protocol is a known one, and not the web's"),
@@ -181,8 +188,14 @@ def measure(reviews: Reviews) -> Measures:
     unresolved = ~marked(names.RESOLVED)
     by_address = marked(names.BY_ADDRESS) & ~marked(names.STATED)
     can_miss_dns = can_tell_dns | (direct & by_address)
+    # Soon after the log's start, a browser or an app may be using an answer from before it.
+    uncached = np.clip(0.5 + 0.5 * (watched - channel["longest"]) / _CACHED_FOR, 0.5, 1)
+    unasked = unresolved * np.where(by_address | (use == ports.ODD), 1, uncached)
     whole = ~marked(of.HALF_SEEN)
     http = marked(names.HTTP) & whole
+    greeted = whole & (channel["midstream"] < 0.5) & (channel["size"] > _LEAST_GREETING)
+    on_web_port = (use == ports.WEB) & (channel["proto"] != UDP)
+    can_tell_protocol = on_web_port & greeted & (site["recognises"] != 0)
     may_be_peer = direct & (use == ports.ODD) & unresolved & ~marked(of.WEB_PROTOCOL)
     unvetted = ~sees_dns & ~marked(names.HTTP | names.TLS | names.RESOLVED) & (use == ports.WEB)
     active = channel["last"] - channel["first"]
@@ -216,8 +229,8 @@ def measure(reviews: Reviews) -> Measures:
         "provider": np.zeros(len(channel)),
         "inside": inside,
         "relayed": (host["proxy"] != 0) & (hosts > 1),
-        "no_dns": _known(can_miss_dns & ~marked(names.STATED), unresolved),
-        "false_name": _known(can_tell_dns & marked(names.STATED), unresolved),
+        "no_dns": _known(can_miss_dns & ~marked(names.STATED), unasked),
+        "false_name": _known(can_tell_dns & marked(names.STATED), unasked),
         "no_sni": _known(marked(names.TLS) & whole & unresolved, ~marked(names.STATED)),
         "self_signed": _known(marked(names.TLS), marked(names.UNTRUSTED)),
         "by_address": _known(marked(names.BY_ADDRESS | names.STATED), by_address),
@@ -226,9 +239,11 @@ def measure(reviews: Reviews) -> Measures:
         "lone_browser": _known(http, marked(names.BROWSER) & ~marked(names.REFERRED)),
         "scripted": _known(http, marked(names.SCRIPTED)),
         "odd_port": (use == ports.ODD) & ~proxied & ~rpc,
+        "web_port": use == ports.WEB,
+        "wrong_protocol": _known(can_tell_protocol, ~marked(of.WEB_PROTOCOL)),
         "other_web_port": (use == ports.OTHER_WEB) & ~proxied,
         "service_port": ((use == ports.SERVICE) | rpc) & ~proxied,
-        "other_protocol": marked(of.OTHER_PROTOCOL) & ~marked(of.WEB_PROTOCOL),
+        "other_protocol": marked(of.OTHER_PROTOCOL) & ~marked(of.WEB_PROTOCOL) & (use != ports.WEB),
         "udp": channel["proto"] == UDP,
         "suspect": np.zeros(len(channel)),
     }  # fmt: skip

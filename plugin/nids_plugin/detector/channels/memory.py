@@ -13,7 +13,7 @@ from nids_plugin.features import clock, names
 from nids_plugin.features.column import log2p
 from nids_plugin.features.context import fade
 from nids_plugin.features.slots import claim, find, look_ahead, mix, new_buckets, set_worth
-from nids_plugin.kernels import Number, kernel
+from nids_plugin.kernels import Number, inner, kernel
 from nids_plugin.units import DAY, HOUR, MINUTE
 
 _TABLES = {
@@ -25,9 +25,10 @@ _TABLES = {
 _KEPT_A_DOUBLING = 6 * HOUR
 # A young channel is reviewed when its check-ins have grown by a fifth, and any this often.
 _REVIEW_GROWTH, _YOUNG, _REVIEW_EVERY = 0.2, 10 * KEPT, 10 * MINUTE
-# A channel that has none of these is not handed on: it could not get a notice.
+# A channel that has none of these is not handed on: it would get no notice.
 LEAST_CHECK_INS, LEAST_LONG = 4, 5 * MINUTE
-_LEAST_STEADY, _TELLING = 0.55, names.BY_ADDRESS | names.UNTRUSTED
+_LEAST_STEADY, _LEAST_BEATS, _TELLING = 0.6, 6, names.BY_ADDRESS | names.UNTRUSTED
+_MANY_HOSTS = 10
 # A channel joins its host's pool when it has had this many flows, nearly all of one size.
 _POOLED_FROM, _POOLED_SAME_SIZE = 3, 0.9
 _NOT_POOLED = names.PROXIED | of.INSIDE | of.MIDSTREAM | POOL
@@ -72,7 +73,7 @@ class Memory:
         )
 
 
-@kernel(inline="always")
+@inner
 def _worth(now: float, uses: Number) -> float:
     return max(now, 0.0) + _KEPT_A_DOUBLING * log2p(uses) + 1
 
@@ -95,7 +96,7 @@ def _goes_by_name(contact: np.void, naming: np.void) -> bool:
     return naming["key"] != 0
 
 
-@kernel()
+@inner
 def _keys(contacts: np.ndarray, namings: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The keys of each contact's host, destination and channel. Adds its naming's marks, too."""
     hosts, destinations = np.empty(len(contacts), np.uint64), np.empty(len(contacts), np.uint64)
@@ -140,6 +141,7 @@ def _update(
             host["hi"], host["lo"] = contact["src_hi"], contact["src_lo"]
             site[0]["hosts"] += 1
         set_worth(host_buckets, host_slot, _worth(now, (now - host["first_at"]) / HOUR))
+        site[0]["recognises"] |= contact["marks"] & of.WEB_PROTOCOL != 0
         if contact["marks"] & names.PROXIED:
             proxy = _host_key(contact["dst_hi"], contact["dst_lo"], contact["vlan"])
             proxy_slot = find(host_buckets, proxy)
@@ -175,9 +177,11 @@ def _update(
             if not (contact["marks"] & of.UPDATE or (after_events and channel["events"])):
                 check_in(channel, contact["began"])
             _add(channel, contact)
-            is_due = note_upload(channel, destination, host, now)
-            is_due |= contact["duration"] >= max(LEAST_LONG, 0.5 * channel["longest"])
-            is_due |= _review_rhythm(channel, now, gaps)
+            is_due = contact["duration"] >= max(LEAST_LONG, 0.5 * channel["longest"])
+            if channel["check_ins"] >= LEAST_CHECK_INS:
+                is_due |= _review_rhythm(channel, now, gaps)
+            is_due = is_due and not _is_commonplace(channel, destination, uses[contact["dst_port"]])
+            is_due |= note_upload(channel, destination, host, now)
 
             worth = _worth(now, _use(channel))
             set_worth(channel_buckets, slot, worth)
@@ -196,7 +200,7 @@ def _update(
     return due
 
 
-@kernel(inline="always")
+@inner
 def _count_channel(host: np.void, contact: np.void, use: int) -> None:
     left = fade(contact["clock"] - host["faded_at"], DAY) if host["faded_at"] else np.float32(0)
     outside = not contact["marks"] & of.INSIDE
@@ -209,7 +213,7 @@ def _count_channel(host: np.void, contact: np.void, use: int) -> None:
     host["inside"] = host["inside"] * left + (of.stays_inside(contact["marks"]) and not is_service)
 
 
-@kernel(inline="always")
+@inner
 def _add(channel: np.void, contact: np.void) -> None:
     channel["first"] = min(channel["first"], contact["ts"])
     channel["last"] = contact["ts"] + contact["duration"]
@@ -219,19 +223,19 @@ def _add(channel: np.void, contact: np.void) -> None:
     add_sizes(channel, contact)
 
 
-@kernel(inline="always")
+@inner
 def _use(channel: np.void) -> Number:
     """An upload or a long connection is worth as much as many check-ins."""
     bulk = channel["most_sent"] / LEAST_UPLOAD + channel["longest"] / LEAST_LONG
     return channel["check_ins"] + bulk
 
 
-@kernel(inline="always")
+@inner
 def _review_rhythm(channel: np.void, now: float, gaps: np.ndarray) -> bool:
     """Measure the rhythm if it is time to. True if the channel should be scored now."""
     check_ins = channel["check_ins"]
     new = check_ins - channel["measured"]
-    if check_ins < LEAST_CHECK_INS or not new:
+    if not new:
         return False
     overdue = now - channel["reviewed_at"] >= _REVIEW_EVERY
     if not overdue and new < min(_REVIEW_GROWTH * check_ins, KEPT):
@@ -240,10 +244,22 @@ def _review_rhythm(channel: np.void, now: float, gaps: np.ndarray) -> bool:
     if not overdue and check_ins >= _YOUNG:
         return False
     channel["reviewed_at"] = now
-    return channel["steady"] >= _LEAST_STEADY or channel["marks"] & _TELLING != 0
+    has_timer = channel["steady"] >= _LEAST_STEADY and channel["beats"] >= _LEAST_BEATS
+    return has_timer or channel["marks"] & _TELLING != 0
 
 
-@kernel(inline="always")
+@inner
+def _is_commonplace(channel: np.void, destination: np.void, use: int) -> bool:
+    """Most of a site's traffic: many hosts use it, on an ordinary port and in an ordinary way."""
+    if use == ports.ODD or channel["marks"] & (_TELLING | names.POSTED | names.SCRIPTED):
+        return False
+    hosts = destination["hosts"]
+    for _ in range(_MANY_HOSTS - 1):
+        hosts &= hosts - np.uint64(1)  # clears one bit
+    return hosts != 0
+
+
+@inner
 def _joins_pool(channel: np.void) -> bool:
     """An implant that picks one of many addresses each time keeps its rhythm only over them all."""
     return (

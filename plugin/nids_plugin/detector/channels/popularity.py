@@ -14,9 +14,10 @@ from importlib import resources
 from nids_plugin.features.domains import registered_domain
 from nids_plugin.networks import Networks
 
-DYNAMIC, UNLISTED, LISTED, WELL_KNOWN = range(-1, 3)
+DYNAMIC, UNLISTED, HOSTED, LISTED, WELL_KNOWN = range(5)
 
 _WELL_KNOWN = ("cisco_top20k", "tranco10k", "majestic_million")  # the last has its first 10,000
+_COMPANIES = "tranco10k"  # it counts all of a cloud's customers as that cloud
 _LISTED = "tranco"  # a million
 _RESERVED = "rfc6761"  # example.com is much asked for, and yet nobody's service
 _DYNAMIC, _HOSTING = "dynamic-dns", "lots-project"  # anybody can have a name under these
@@ -29,7 +30,7 @@ _CACHED = 1 << 12
 
 @functools.lru_cache(_CACHED)
 def popularity(name: str) -> int:
-    """DYNAMIC, UNLISTED, LISTED or WELL_KNOWN."""
+    """From DYNAMIC to WELL_KNOWN. HOSTED is a customer's name at a well-known cloud or CDN."""
     domain = registered_domain(name)
     if _holds(_RESERVED, domain):
         return UNLISTED
@@ -39,8 +40,11 @@ def popularity(name: str) -> int:
     services = [f".{domain.partition('.')[2]}", *([f".{domain}"] if name != domain else [])]
     if any(_holds(_DYNAMIC, service) for service in services):
         return DYNAMIC
+    company = ".".join(domain.split(".")[-2:])
+    if company != domain and _holds(_COMPANIES, company):
+        return HOSTED
     if any(_holds(_HOSTING, service) for service in services):
-        return UNLISTED
+        return HOSTED
     if any(_holds(title, domain) for title in _WELL_KNOWN):
         return WELL_KNOWN
     return LISTED if _holds(_LISTED, domain) else UNLISTED

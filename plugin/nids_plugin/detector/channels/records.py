@@ -89,7 +89,7 @@ HOST = np.dtype(
     ],
     align=True,
 )
-SITE = np.dtype([("hosts", "i8")])
+SITE = np.dtype([("hosts", "i8"), ("recognises", "i8")])  # 1 if the sensor names protocols
 
 
 class Reviews(NamedTuple):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from nids_plugin.kernels import kernel
+from nids_plugin.kernels import inner, kernel
 from nids_plugin.units import DAY
 
 KEPT = 20  # times
@@ -18,7 +18,7 @@ _LAPSE = 0.8  # of `steady`, below which the latest gaps do not replace what the
 _REBASE = DAY  # times are float32, so they are kept as offsets from a recent one
 
 
-@kernel(inline="always")
+@inner
 def check_in(channel: np.void, began: float) -> None:
     """Enter a time among the latest, which are sorted: logs are not in the order of starts."""
     times, kept = channel["times"], int(channel["kept"])
@@ -56,7 +56,7 @@ def _insert(ordered: np.ndarray, place: int, value: float) -> None:
     ordered[place] = value
 
 
-@kernel(error_model="numpy")
+@inner
 def measure_rhythm(channel: np.void, gaps: np.ndarray) -> None:
     """Find the timer that explains most gaps, and update `steady`, `beats`, `gap` and `jitter`."""
     count = channel["kept"] - 1

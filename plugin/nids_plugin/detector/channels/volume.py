@@ -10,7 +10,7 @@ from nids_plugin.detector.channels import contacts as of
 from nids_plugin.detector.channels.records import POOL
 from nids_plugin.features.column import log2p
 from nids_plugin.features.context import fade
-from nids_plugin.kernels import Number, kernel
+from nids_plugin.kernels import Number, inner
 from nids_plugin.units import DAY, HOUR
 
 LEAST_UPLOAD = 1e6  # bytes
@@ -23,7 +23,7 @@ _SAME_SIZE = 0.06  # the share by which two sizes may differ
 _MANY_REQUESTS = 4  # in each connection, from which a connection's size says nothing of theirs
 
 
-@kernel(inline="always")
+@inner
 def add_sizes(channel: np.void, contact: np.void) -> None:
     """Count a contact, with its sizes and duration."""
     sent, received, marks = contact["sent"], contact["received"], contact["marks"]
@@ -53,7 +53,7 @@ def add_sizes(channel: np.void, contact: np.void) -> None:
             channel["same_size"] += (same - channel["same_size"]) / min(compared - 1, _AVERAGED)
 
 
-@kernel(inline="always")
+@inner
 def _repeats(sizes: np.ndarray, size: Number) -> bool:
     """Whether a size is one of the last two: an implant often has two kinds of message."""
     if abs(size - sizes[0]) <= _SAME_SIZE * size:
@@ -63,7 +63,7 @@ def _repeats(sizes: np.ndarray, size: Number) -> bool:
     return repeats
 
 
-@kernel(inline="always")
+@inner
 def _add_bytes(channel: np.void, contact: np.void) -> None:
     silence = contact["clock"] - channel["faded_at"]
     if silence > _PAUSE and not contact["marks"] & of.UPDATE:
@@ -83,7 +83,7 @@ def _add_bytes(channel: np.void, contact: np.void) -> None:
     channel["received"] += contact["received"]
 
 
-@kernel(inline="always")
+@inner
 def note_upload(channel: np.void, destination: np.void, host: np.void, now: float) -> bool:
     """Keep the channel's peak. True if it is an upload that has grown by about a half."""
     sent, peak = channel["sent"] + channel["open_sent"], channel["most_sent"]
@@ -102,7 +102,7 @@ def note_upload(channel: np.void, destination: np.void, host: np.void, now: floa
     return math.floor(2 * log2p(sent)) > math.floor(2 * log2p(peak))
 
 
-@kernel(inline="always")
+@inner
 def _baseline(party: np.void, sent: Number, now: float) -> Number:
     """Enter an upload. Returns the largest that has settled."""
     age = now - party["recent_at"]

@@ -143,7 +143,7 @@ class Channels:
             suspect = self._suspects.get(_host_key(parties), first)
             _remember(self._suspects, _host_key(parties), {**suspect, "ts": now})
         # A borrowed name must not reach a blocklist.
-        has_domain = not is_pool and amounts["false_name"] != 1
+        has_domain = not is_pool and not amounts["false_name"] > 0
         return Finding(
             family=family, position=cause.position, first_seen=float(channel["first"]), ts=now,
             src=parties.src, insider=True, dst=dst, port=port, proto=parties.proto,
@@ -213,7 +213,7 @@ def _candidates(reviews: Reviews, least: float, most: int | None = None) -> list
     if not len(reviews.channel):
         return []
     measures = measure(reviews)
-    best = np.max([weights.points(kind, measures) for kind in KINDS], axis=0)
+    best = weights.points(measures).max(axis=0)
     chosen = np.flatnonzero(best >= least)
     if most is not None:
         chosen = np.sort(chosen[np.argsort(-best[chosen], kind="stable")[:most]])
@@ -222,15 +222,15 @@ def _candidates(reviews: Reviews, least: float, most: int | None = None) -> list
     parties = [parties_of(reviews, int(at)) for at in chosen]
     measures = {name: amounts[chosen] for name, amounts in measures.items()}
     _look_up(measures, parties)
-    points = {kind.name: weights.points(kind, measures) for kind in KINDS}
+    points = weights.points(measures)
     return [
         _Candidate(
             int(chosen[i]),
             parties[i],
             {name: float(amounts[i]) for name, amounts in measures.items()},
-            {name: float(of_kind[i]) for name, of_kind in points.items()},
+            {kind.name: float(total) for kind, total in zip(KINDS, points[:, i], strict=True)},
         )
-        for i in np.flatnonzero(np.max(list(points.values()), axis=0) >= least)
+        for i in np.flatnonzero(points.max(axis=0) >= least)
     ]
 
 
@@ -239,7 +239,8 @@ def _look_up(measures: Measures, all_parties: list[Parties]) -> None:
         if measures["inside"][i]:
             continue
         # A name with neither the address nor the certificate to go with it is only a word.
-        if parties.name and not measures["false_name"][i] == measures["self_signed"][i] == 1:
+        is_forged = measures["false_name"][i] > 0 and measures["self_signed"][i] > 0
+        if parties.name and not is_forged:
             measures["popularity"][i] = popularity(parties.name)
         else:
             measures["popularity"][i] = np.nan

@@ -7,13 +7,15 @@ traffic, not fitted, and every reason stands beside its weight.
 
 from __future__ import annotations
 
+import itertools
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from nids_plugin.detector.channels.measures import COLUMNS, Measures
 from nids_plugin.detector.channels.memory import LEAST_LONG
-from nids_plugin.detector.channels.popularity import DYNAMIC, LISTED, UNLISTED, WELL_KNOWN
+from nids_plugin.detector.channels.popularity import DYNAMIC, HOSTED, LISTED, UNLISTED, WELL_KNOWN
 from nids_plugin.detector.channels.volume import LEAST_UPLOAD
 from nids_plugin.units import DAY, HOUR, MINUTE
 
@@ -38,7 +40,7 @@ _DESTINATION: Weights = {
     # What was there from the start is likelier to belong. Something has installed what came later.
     "unseen_for": {HOUR: 0, DAY: 0.5},
     # Attackers do use big services, so this is a weight that other evidence can outdo.
-    "popularity": {DYNAMIC: 2.5, UNLISTED: 1.25, LISTED: -2.5, WELL_KNOWN: -5},
+    "popularity": {DYNAMIC: 2.5, UNLISTED: 1.25, HOSTED: 0, LISTED: -2.5, WELL_KNOWN: -5},
     "provider": _if_so(-3),
     # Programs look their servers up. A fixed address needs no domain that could be taken down.
     "no_dns": _if_so(2),
@@ -55,6 +57,7 @@ _DESTINATION: Weights = {
 
 _PROTOCOL: Weights = {
     "odd_port": _if_so(1.5),
+    "wrong_protocol": _if_so(1),  # a way through firewalls, which some chat apps take too
     "other_web_port": _if_so(0.5),
     "service_port": _if_so(-4),
     "other_protocol": _if_so(-2),
@@ -78,7 +81,7 @@ _BEACON: Weights = {
     # Honest timers are exact. Scatter is added to hide one.
     "jitter": {0.03: 0, 0.1: 1},
     "jitter_inside": {0.05: 0, 0.15: 2.5},
-    "same_size": {0.3: -1, 0.6: 0, 0.9: 1.75},  # "anything for me?", "no"
+    "same_size": {0.3: -0.5, 0.6: 0, 0.9: 1.75},  # "anything for me?", "no"
     "held": {0.5: 0, 0.9: -0.75},  # a long poll, renewed when it ends
     "midstream": {0.2: 0, 0.6: -5},  # the sensor cuts an idle connection at each keep-alive
     # A pool is a guess, and one of a few addresses shows nothing that its channels do not.
@@ -91,8 +94,9 @@ _LONG_CONNECTION: Weights = {
     "upload_share": {0.2: -1, 0.6: -0.5, 0.75: 1, 0.9: 2},
     # Browsers and chat keep connections on the web's ports all day, so the port counts more.
     "odd_port": _if_so(3),
+    "web_port": _if_so(-1),
     # Many a device stays connected to its maker's little-known domain.
-    "popularity": {DYNAMIC: 2.5, UNLISTED: 0.5, LISTED: -2.5, WELL_KNOWN: -5},
+    "popularity": {DYNAMIC: 2.5, UNLISTED: 0.5, HOSTED: 0, LISTED: -2.5, WELL_KNOWN: -5},
     "udp": _if_so(-4),
     "midstream": {0.2: 0, 0.6: -2},
 }
@@ -104,7 +108,7 @@ _UPLOAD: Weights = {
     "over_host": {2: -3, 10: 0, 100: 1.5},
     "over_destination": {3: -8, 30: 0},
     # Stolen data often goes to well-known storage, so a name earns less here.
-    "popularity": {DYNAMIC: 2.5, UNLISTED: 1.5, LISTED: -1, WELL_KNOWN: -3},
+    "popularity": {DYNAMIC: 2.5, UNLISTED: 1.5, HOSTED: 0, LISTED: -1, WELL_KNOWN: -3},
     "udp": _if_so(-3),  # calls, cameras and tunnels
     "inside": _if_so(-20),  # it has not left
 }
@@ -150,22 +154,38 @@ KINDS = (
 )  # fmt: skip
 
 
-def _points_by_column(kind: Kind, measures: Measures | dict[str, float]) -> np.ndarray:
-    found = [
-        np.interp(measures[name], list(line), list(line.values()))
-        for name, line in kind.weights.items()
-    ]
-    return np.nan_to_num(np.array(found))
+def _ramps() -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Every line as a level and some ramps, so that a few array operations weigh everything.
+
+    Returns each ramp's column, start and width, each kind's slopes, and each kind's levels.
+    """
+    ramps, levels = [], np.zeros((len(KINDS), len(COLUMNS)))
+    for row, kind in enumerate(KINDS):
+        for name, line in kind.weights.items():
+            column = list(COLUMNS).index(name)
+            levels[row, column] = line[min(line)]
+            for start, end in itertools.pairwise(line):
+                slopes = np.zeros(len(KINDS))
+                slopes[row] = (line[end] - line[start]) / (end - start)
+                ramps.append((column, [start], [end - start], slopes))
+    columns, starts, widths, slopes = map(np.array, zip(*ramps, strict=True))
+    return columns, starts, widths, slopes.T, levels
 
 
-def points(kind: Kind, measures: Measures) -> np.ndarray:
-    """Each channel's points for this kind, or minus infinity if it is not of the kind."""
-    name, least = kind.needs
-    applies = measures[name] >= least
-    if not applies.any():
-        return np.full(len(applies), -np.inf)
-    total = np.minimum(kind.start + _points_by_column(kind, measures).sum(axis=0), kind.most)
-    return np.where(applies, total, -np.inf)
+_RAMP_COLUMNS, _STARTS, _WIDTHS, _SLOPES, _LEVELS = _ramps()
+
+
+def points(measures: Measures) -> np.ndarray:
+    """A row for each of KINDS: each channel's points, or minus infinity if it is no such."""
+    amounts = np.array([measures[name] for name in COLUMNS], float)
+    climbed = np.minimum(np.fmax(amounts[_RAMP_COLUMNS] - _STARTS, 0), _WIDTHS)  # NaN gives 0
+    # Rounded, because the order of the additions depends on the number of channels.
+    totals = np.round(_SLOPES @ climbed + _LEVELS @ ~np.isnan(amounts), 6)
+    for total, kind in zip(totals, KINDS, strict=True):
+        name, least = kind.needs
+        total[:] = np.minimum(kind.start + total, kind.most)
+        total[measures[name] < least] = -np.inf
+    return totals
 
 
 def score(total: float) -> float:
@@ -175,7 +195,11 @@ def score(total: float) -> float:
 
 def reasons(kind: Kind, amounts: dict[str, float]) -> str:
     """What speaks most for one channel's being of this kind, and what speaks most against."""
-    each = dict(zip(kind.weights, _points_by_column(kind, amounts), strict=True))
+    each = {
+        name: np.interp(amounts[name], list(line), list(line.values()))
+        for name, line in kind.weights.items()
+        if not math.isnan(amounts[name])
+    }
     ranked = sorted(each, key=lambda name: -each[name])
     said = [name for name in ranked[:_REASONS] if each[name] >= _WORTH_SAYING]
     text = "; ".join(COLUMNS[name].in_words(amounts[name]) for name in said)

@@ -10,6 +10,7 @@ from nids_plugin.detector.channels.measures import COLUMNS, measure
 from nids_plugin.detector.channels.memory import Memory
 from nids_plugin.detector.channels.popularity import (
     DYNAMIC,
+    HOSTED,
     LISTED,
     UNLISTED,
     WELL_KNOWN,
@@ -102,6 +103,7 @@ def test_the_lists_are_read_as_they_are_laid_out():
     assert popularity("any.host.wikipedia.org") == WELL_KNOWN
     assert popularity("zeek.org") == LISTED
     assert popularity("anybody.duckdns.org") == popularity("anybody.ddns.net") == DYNAMIC
-    for name in (DOMAIN, "www.example.com", "anybody.github.io", "", '"', "zzzzzzzz.zz", "\ufffd"):
+    for name in (DOMAIN, "www.example.com", "", '"', "zzzzzzzz.zz", "\ufffd"):
         assert popularity(name) == UNLISTED
+    assert popularity("anybody.github.io") == popularity("any.cloudfront.net") == HOSTED
     assert is_provider("17.1.2.3") and not is_provider(OUTSIDER)

@@ -1,4 +1,4 @@
-"""The memory of `run` or `scan` over a dns.log in which every name is new.
+"""The memory of `scan` and `run` over a dns.log in which every name is new.
 
 A third of the names are data under many domains, a third are domains that do not exist, and a
 third are ordinary. A slow tunnel runs among them.
@@ -8,7 +8,6 @@ python -m benchmarks.dns_memory
 
 import tempfile
 import time
-from collections import Counter
 from pathlib import Path
 
 import click
@@ -49,9 +48,11 @@ def lines(first, count):
 
     in_tunnel = pa.array(number % (PER_SECOND * TUNNEL_EVERY) == 0)
     names = pa.array(events.encoded(int(pc.sum(in_tunnel).as_py()), 120, seed=first), pa.string())
-    client, name = pc.if_else(in_tunnel, TUNNELLER, client), pc.replace_with_mask(name, in_tunnel, names)
+    client = pc.if_else(in_tunnel, TUNNELLER, client)
+    name = pc.replace_with_mask(name, in_tunnel, names)
     ts = join(int(builders.START) + number // PER_SECOND, ".", 1000 + number % PER_SECOND)
-    rows = join(ts, join("C", number), client, "40000\t10.0.0.1\t53\tudp", name, reply, between="\t")
+    rest = "40000\t10.0.0.1\t53\tudp"
+    rows = join(ts, join("C", number), client, rest, name, reply, between="\t")
     return "".join(rows.to_pylist()).encode()
 
 
@@ -81,8 +82,8 @@ def main(names: int) -> None:
             most = (f"{tenth.max():.0f}" for tenth in np.array_split(np.array(samples), 10))
             print(f"{command[0]}: most resident MB in each tenth of its time:", *most)
         found = [(alert["alert"]["signature"], alert.get("src_ip")) for alert in json_lines(alerts)]
-        print("notices:", dict(Counter(note for note, _ in found)))
         print("the slow tunnel is named:", ("NIDS::DNS_Tunnel", TUNNELLER) in found)
+        print("other hosts named:", len({src for _, src in found} - {TUNNELLER}))
 
 
 if __name__ == "__main__":

@@ -75,8 +75,8 @@ class Dga:
                 f"{window['missing'] / window['domains']:.0%} of the domains that it asked for were"
                 f" missing; {window['random'] / window['missing']:.0%} of those were random strings"
             )
-            said = {"first_seen": due.first_seen, "n": due.n, "sentence": sentence, "why": why}
-            found.append(queries.finding(due.at, family="dga", confidence=0.9, **said))
+            said = {"sentence": sentence, "why": why}
+            found.append(queries.report(due, family="dga", confidence=0.9, **said))
         return found
 
 

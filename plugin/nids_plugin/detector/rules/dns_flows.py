@@ -93,11 +93,9 @@ def _message_size(flows: Selection, side: str) -> np.ndarray:
 
 
 def _finding(flows: Selection, due: Due, why: str) -> Placed:
-    return flows.finding(
-        due.at,
+    return flows.report(
+        due,
         family="dns_tunnel",
-        first_seen=due.first_seen,
-        n=due.n,
         sentence=(
             f"{flows.address('src', due.at)} tunnelled data through"
             f" {flows.address('dst', due.at)} in {count(due.total, 'DNS request')} {due.during}"

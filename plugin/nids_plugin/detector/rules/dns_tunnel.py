@@ -161,12 +161,10 @@ def _finding(queries: Selection, due: Due, window: np.void, spelling: np.void) -
     domain = None if spelling["no_domain"] else registered_domain(queries.text_at("name", due.at))
     kind = queries.text_at("action", due.at) or "unknown"
     sent = window["sent"] / window["queries"]
-    return queries.finding(
-        due.at,
+    return queries.report(
+        due,
         family="dns_tunnel",
         domain=domain,
-        first_seen=due.first_seen,
-        n=due.n,
         sentence=(
             f"{client} tunnelled data to {domain or server} in the names of"
             f" {count(due.total, 'DNS request')} {due.during}"

@@ -42,11 +42,9 @@ class HttpFlood:
         disguised = (counts >= DISGUISED_REQUESTS) & (agents >= AGENTS)
         over = (disguised | (counts >= REQUESTS)) & (counts >= REQUESTS_PER_PATH * pairs["paths"])
         return [
-            requests.finding(
-                due.at,
+            requests.report(
+                due,
                 family="flood",
-                first_seen=due.first_seen,
-                n=due.n,
                 sentence=(
                     f"{requests.address('src', due.at)} flooded the web server"
                     f" {requests.address('dst', due.at)} with {count(due.total, 'request')}"

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -20,9 +19,9 @@ SPAN = DAY  # in which a host's contacts add up
 # On the first day, this part of what would be reported already marks an administrator: a technician
 # who opens two desktops today may open six tomorrow.
 SHARE_OF_A_JOB = 0.4
-_REPEATS_WITHIN = HOUR  # the same contact again says nothing new
+_REPEATS_WITHIN = 6 * HOUR  # the same contact again says nothing new
 
-_ACTORS_KEPT, _TARGETS_KEPT = 4096, 128
+_ACTORS_KEPT, _TARGETS_KEPT = 1024, 128
 _ENOUGH = 0.999  # the sum of n shares of 1/n, less the rounding
 
 
@@ -36,7 +35,7 @@ class Contact(NamedTuple):
 class Lateral:
     def __init__(self) -> None:
         self._contacts = Contacts()
-        self._repeats = Tally(1 << 14, _REPEATS_WITHIN)
+        self._repeats = Tally(1 << 16, _REPEATS_WITHIN)
         self._roles, self._learning = Roles(), True
         # For each host and realm: its targets, each with the contact that says most.
         self._targets: dict[str, dict[str, Contact]] = {}
@@ -49,6 +48,7 @@ class Lateral:
         parts = self._contacts.find(batch)
         if not parts:
             return []
+        # Put all the ways' contacts into the stream's order, and leave out the repeats.
         ways, selections = zip(*parts, strict=True)
         part = np.repeat(np.arange(len(parts)), [len(each) for each in selections])
         at = np.concatenate([np.arange(len(each)) for each in selections])
@@ -75,12 +75,13 @@ class Lateral:
             return None
         if self._roles.is_administrator(actor, now):
             self._roles.note_administering(actor, now)
+            self._targets.pop(actor, None)
             return None
 
         targets = recall(self._targets, actor, dict, _ACTORS_KEPT)
         for target, contact in list(targets.items()):
-            stale = abs(now - contact.last_seen) > SPAN
-            if stale or self._serves(target, WAYS[contact.way], actor, now):
+            is_server = not contact.told and self._serves(target, WAYS[contact.way], actor, now)
+            if is_server or abs(now - contact.last_seen) > SPAN:
                 del targets[target]
         known = recall(targets, dst, lambda: Contact(name, now, now, False), _TARGETS_KEPT)
         if _rank(name) < _rank(known.way):
@@ -95,7 +96,7 @@ class Lateral:
         if dst not in counted or known.told or _share(counted) < _ENOUGH:
             return None
         placed = _finding(contacts, at, counted, learning)
-        targets.update({t: contact._replace(told=True) for t, contact in counted.items()})
+        targets.update({t: c._replace(told=True) for t, c in counted.items() if not c.told})
         return self._in_one_notice(actor, placed) if learning else placed
 
     def _in_one_notice(self, actor: str, placed: Placed) -> Placed:
@@ -120,11 +121,15 @@ class Lateral:
         return bool(way.service) and self._roles.is_server(_service(target, way, actor), actor, now)
 
     def save(self) -> dict[str, Any]:
-        saved = {"roles": self._roles.save(), "learning": self._learning, "targets": self._targets}
-        return copy.deepcopy({**saved, "first_targets": self._first_targets})
+        return {
+            "roles": self._roles.save(),
+            "learning": self._learning,
+            "targets": {actor: dict(targets) for actor, targets in self._targets.items()},
+            "first_targets": dict(self._first_targets),
+        }
 
     def load(self, saved: dict[str, Any]) -> None:
-        self._roles.load(copy.deepcopy(saved["roles"]))
+        self._roles.load(saved["roles"])
         self._learning, self._first_targets = saved["learning"], dict(saved["first_targets"])
         self._targets = {
             actor: {target: Contact(*contact) for target, contact in targets.items()}

@@ -74,11 +74,9 @@ class RefusedLogins:
         over = refused & (counts >= REFUSED) & (counts >= LEAST_SHARE * services["entries"])
         over &= services["sizes"] >= LEAST_SIZES
         return [
-            flows.finding(
-                due.at,
+            flows.report(
+                due,
                 family="bruteforce",
-                first_seen=due.first_seen,
-                n=due.n,
                 sentence=(
                     f"{flows.address('src', due.at)} tried to log in to"
                     f" {flows.address('dst', due.at)} over {REFUSALS[port[due.at]].protocol}"

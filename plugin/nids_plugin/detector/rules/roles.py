@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -70,10 +71,11 @@ class Roles:
     def save(self) -> dict[str, Any]:
         return {
             "watched_from": self.watched_from,
-            "clients": self._clients,
-            "administrators": self._administrators,
+            "clients": copy.deepcopy(self._clients),
+            "administrators": copy.deepcopy(self._administrators),
         }
 
     def load(self, saved: dict[str, Any]) -> None:
         self.watched_from = saved["watched_from"]
-        self._clients, self._administrators = saved["clients"], saved["administrators"]
+        self._clients = copy.deepcopy(saved["clients"])
+        self._administrators = copy.deepcopy(saved["administrators"])

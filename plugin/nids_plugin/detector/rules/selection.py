@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from nids_plugin import arrays
 from nids_plugin.detector.finding import Finding
 from nids_plugin.detector.rules.keys import key_of, text_keys
+from nids_plugin.detector.rules.pacing import Due
 from nids_plugin.detector.rules.spelling import SPELLING, spelling_of
 from nids_plugin.events import EVENT, LOG, Events
 from nids_plugin.features.maker import Described
@@ -27,6 +28,8 @@ _NO_EVENTS = Events.of(np.zeros(0, EVENT))
 # A place in the stream is a position, then an event's number. A flow comes after its events.
 _EVENT_BITS = 32
 _AFTER_THE_EVENTS = (1 << _EVENT_BITS) - 1
+
+_address_text = lru_cache(maxsize=1 << 14)(address_text)
 
 
 class Placed(NamedTuple):
@@ -106,7 +109,7 @@ class Selection:
 
     def address(self, side: str, at: int) -> str:
         row = self.table[self.index[at]]
-        return address_text(row[f"{side}_hi"], row[f"{side}_lo"])
+        return _address_text(int(row[f"{side}_hi"]), int(row[f"{side}_lo"]))
 
     def finding(self, at: int, **said: Any) -> Placed:
         """A finding between the parties of one of these. `said` has its other fields."""
@@ -126,6 +129,10 @@ class Selection:
             **said,
         )
         return Placed(place, finding)
+
+    def report(self, due: Due, **said: Any) -> Placed:
+        """The finding that a rule's pacing asks for."""
+        return self.finding(due.at, first_seen=due.first_seen, n=due.n, **said)
 
 
 class Batch:

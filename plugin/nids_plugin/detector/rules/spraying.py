@@ -75,8 +75,8 @@ class Spraying:
                 f"logins failed for about {count(window['failed'], 'account')}"
                 f" and worked for {window['accepted']:,.0f}"
             )
-            said = {"first_seen": due.first_seen, "n": due.n, "sentence": sentence, "why": why}
-            found.append(logins.finding(due.at, family="bruteforce", confidence=0.9, **said))
+            said = {"sentence": sentence, "why": why}
+            found.append(logins.report(due, family="bruteforce", confidence=0.9, **said))
         return found
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nids_plugin.features.slots import WAYS, claim, mix, new_buckets, set_worth
+from nids_plugin.features.slots import ABSENT, WAYS, claim, find, mix, new_buckets, set_worth
 from nids_plugin.kernels import Number, kernel
 from nids_plugin.units import DAY
 
@@ -101,15 +101,6 @@ def take_slot(buckets: np.ndarray, key: Number, now: float, most_ahead: float) -
 
 
 @kernel(inline="always")
-def _holds(buckets: np.ndarray, key: Number) -> bool:
-    keys = buckets[np.int64(key & np.uint64(len(buckets) - 1))]["key"]
-    held = False
-    for way in range(WAYS):
-        held |= keys[way] == key
-    return held
-
-
-@kernel(inline="always")
 def _novelty(record: np.ndarray, bitmap: np.ndarray, item: Number) -> float:
     """0 for an item seen before. For a new one, 1 and its share of those that looked old."""
     bit = mix(item, np.uint64(0)) % np.uint64(_BITS)
@@ -141,7 +132,7 @@ def _add(
     found: np.ndarray,
 ) -> None:
     for i in range(len(keys)):
-        if not opens[i] and not _holds(buckets, keys[i]):
+        if not opens[i] and find(buckets, keys[i]) == ABSENT:
             continue
         now = ts[i]
         slot, new = take_slot(buckets, keys[i], now, span)

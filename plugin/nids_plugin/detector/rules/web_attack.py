@@ -68,10 +68,10 @@ class WebAttack:
                 f" {requests.address('dst', due.at)} with {count(due.total, 'request')}"
                 f" {due.during}"
             )
-            said = {"first_seen": due.first_seen, "n": due.n, "why": "; ".join(reasons)}
+            said = {"why": "; ".join(reasons)}
             found.append(
-                requests.finding(
-                    due.at, family="web_attack", sentence=sentence, confidence=0.9, **said
+                requests.report(
+                    due, family="web_attack", sentence=sentence, confidence=0.9, **said
                 )
             )
         return found

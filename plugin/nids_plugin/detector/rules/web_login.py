@@ -64,11 +64,9 @@ def _findings(
     pacing: Pacing, requests: Selection, over: np.ndarray, windows: np.ndarray, why: str
 ) -> list[Placed]:
     return [
-        requests.finding(
-            due.at,
+        requests.report(
+            due,
             family="bruteforce",
-            first_seen=due.first_seen,
-            n=due.n,
             sentence=(
                 f"{requests.address('src', due.at)} tried to log in to the web server"
                 f" {requests.address('dst', due.at)} {count(due.total, 'time')} {due.during}"

@@ -31,11 +31,9 @@ class Zerologon:
         tries = pairs["tries"]
         over = (tries >= TRIES) | (~is_try & (tries >= TRIES_BEFORE_A_NEW_PASSWORD))
         return [
-            calls.finding(
-                due.at,
+            calls.report(
+                due,
                 family="lateral",
-                first_seen=due.first_seen,
-                n=due.n,
                 sentence=(
                     f"{calls.address('src', due.at)} attacked {calls.address('dst', due.at)} with"
                     f" Zerologon, in {count(due.total, 'Netlogon authentication')} {due.during}"

@@ -16,18 +16,20 @@ SPAN = HOUR
 # Different requests with the marks of an attack. The Internet's worms send a few and move on, and
 # a dashboard whose query looks like one sends the same each time.
 MARKED = 8
+MARKED_AT_A_REAL_PAGE = 4  # a worm guesses its paths, and somebody who aims does not
 # Different paths that were not there, and their share of the client's paths. Crawlers and package
 # managers miss often too, but find more.
 MISSING, MISSING_SHARE = 100, 0.8
 # Browsers and proxies on the inside send all sorts to the Internet's servers.
 TIMES_MORE_OUTBOUND = 3
 
-_NOT_THERE = (400, 403, 404, 405)
+_NOT_THERE, _HANDLED = (400, 403, 404, 405), (200, 500)
 
 
 class WebAttack:
     def __init__(self) -> None:
-        self._pairs = Tally(1 << 13, SPAN, ("hostile",), distinct=("marked", "missing", "paths"))
+        distinct = ("marked", "aimed", "missing", "paths")
+        self._pairs = Tally(1 << 13, SPAN, sums=("hostile",), distinct=distinct)
         self._pacing = Pacing()
         self.tables = {"pairs": self._pairs, "pacing": self._pacing}
 
@@ -46,11 +48,13 @@ class WebAttack:
             opens=hostile,
             hostile=hostile,
             marked=marked,
+            aimed=marked & np.isin(requests["status"], _HANDLED),
             missing=missing,
             paths=1,
         )
         times = np.where(requests.inside("src") & ~requests.inside("dst"), TIMES_MORE_OUTBOUND, 1)
         injects = pairs["marked"] >= MARKED * times
+        injects |= pairs["aimed"] >= MARKED_AT_A_REAL_PAGE * times
         searches = pairs["missing"] >= np.maximum(MISSING * times, MISSING_SHARE * pairs["paths"])
         over = hostile & (injects | searches)
 
@@ -70,8 +74,6 @@ class WebAttack:
             )
             said = {"why": "; ".join(reasons)}
             found.append(
-                requests.report(
-                    due, family="web_attack", sentence=sentence, confidence=0.9, **said
-                )
+                requests.report(due, family="web_attack", sentence=sentence, confidence=0.9, **said)
             )
         return found

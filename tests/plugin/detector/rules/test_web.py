@@ -17,8 +17,8 @@ def pages(n):
 @pytest.mark.parametrize(
     ("family", "traffic"),
     [
-        ("web_attack", requests(12, 30, flags=INJECTION, uri_length=40 + np.arange(12))),
-        ("web_attack", requests(12, 1, flags=TRAVERSAL, detail=pages(12))),
+        ("web_attack", requests(5, 30, flags=INJECTION, uri_length=40 + np.arange(5))),
+        ("web_attack", requests(12, 1, flags=TRAVERSAL, status=404, detail=pages(12))),
         ("web_attack", requests(200, 1, status=404, detail=pages(200))),
         ("flood", requests(3000, 0.01)),
         ("flood", requests(3000, 0.01, action="POST")),
@@ -33,6 +33,7 @@ def test_attacks_inside_one_connection_are_named(family, traffic):
     "traffic",
     [
         requests(500, 1, flags=INJECTION, uri_length=90),  # a dashboard's query
+        requests(5, 1, flags=INJECTION, status=404, detail=pages(5)),  # a passing worm
         requests(500, 1, status=404),  # a missing icon
         requests(500, 1, status=np.tile([404, 200], 250), detail=pages(500)),  # a crawler
         requests(3000, 0.01, detail=pages(3000)),  # a mirror

@@ -71,8 +71,8 @@ class Header:
         # Which columns hold numbers; None where the header does not say.
         self.numeric: list[bool] | None = None
         if from_zeek:
-            lines = (self._with_tabs(line), self._with_tabs(directives.get("types", "")))
-            self.cells, self.numeric = _ask_zat(*lines)
+            fields, types = (self._with_tabs(directives, key) for key in ("fields", "types"))
+            self.cells, self.numeric = _ask_zat(fields, types)
         else:
             try:
                 self.cells = self._cut(line)
@@ -94,8 +94,10 @@ class Header:
             raise ValueError(f"{len(found)} columns where the header has {len(self.names)}")
         return found
 
-    def _with_tabs(self, line: str) -> str:
-        return "\t".join(cell.strip() or "-" for cell in self._cut(line))
+    def _with_tabs(self, directives: dict[str, str], key: str) -> str:
+        """The line as Zeek writes it. It starts with its key whatever the separator is."""
+        cells = self._cut(directives.get(key, "").removeprefix("#"))[1:]
+        return "\t".join([f"#{key}", *(cell.strip() or "-" for cell in cells)])
 
     def _cut(self, line: str) -> list[str]:
         if self.gap:

@@ -71,6 +71,7 @@ SAVED = {
     "comments": TEXT["tsv"].replace("\n", "\n# checked\n"),
     "json with empty lines": TEXT["json"].replace("\n", "\n\n"),
     "another separator": TEXT["tsv"].replace("\t", "|"),
+    "a hash as the separator": TEXT["tsv"].replace("\t", "#"),
     "tabs turned into spaces": TEXT["tsv"].replace("\t", "    "),
     "no types": "".join(x for x in TEXT["tsv"].splitlines(True) if not x.startswith("#types")),
     "own unset mark": TEXT["tsv"].replace("\t-", "\tNONE").replace("\t0\t", "\tNONE\t"),

@@ -76,6 +76,20 @@ def guessing(n=200, src="203.0.113.7", dst="10.0.0.22", start=START, seconds=600
     )  # fmt: skip
 
 
+def sweep(n=200, src="10.0.0.5", port=445, start=START, seconds=2.0, first="10.0.16.1"):
+    """One port on n neighbouring hosts, of which none answers."""
+    return flows(
+        start + np.linspace(0, seconds, n), src, (first, np.arange(n)), "scan", "S0",
+        dst_port=port, src_packets=1, src_bytes=44,
+    )  # fmt: skip
+
+
+def beacon(n=200, src="10.0.1.3", dst="203.0.113.66", port=6011, start=START, every=12.0):
+    """An implant that keeps dialling a controller that is down."""
+    ts = start + every * np.arange(n) + np.random.default_rng(0).uniform(0, 0.05, n)
+    return flows(ts, src, dst, "c2", "S0", dst_port=port, duration=3, src_packets=3, src_bytes=152)
+
+
 def mix(*parts):
     """One log, in the order that the flows ended."""
     joined = Flows.concat(parts)

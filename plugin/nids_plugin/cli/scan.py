@@ -175,8 +175,8 @@ def _summary(results: Sequence[ScanResult], seconds: float) -> str:
     notices, muted = (sum(r.counts[name] for r in results) for name in ("notices", "muted"))
     flows = sum(r.logs.get(log, 0) for r in results for log in ("conn", "flow"))
     allowed = f", {count(muted, 'flow')} muted by the allow-list" if muted else ""
-    learnt = ", ".join(dict.fromkeys(net for result in results for net in result.home_networks))
-    home = f"Taken as home networks: {learnt}. --local-nets corrects that.\n" if learnt else ""
+    nets = ", ".join(dict.fromkeys(net for result in results for net in result.home_networks))
+    home = f"Taken as home networks: {nets}. --local-nets corrects that.\n" if nets else ""
     return (
         f"{home}{count(notices, 'notice')} from {count(flows, 'flow')}{allowed},"
         f" in {seconds:.1f} s. Engine: {printable(results[0].engine)}"

@@ -34,7 +34,7 @@ _CATALOGUE = (
             "infiltration - portscan", "PartOfAHorizontalPortScan",
             "PartOfAHorizontalPortScan-Attack", "C&C-PartOfAHorizontalPortScan",
         ),
-        training=Training("src.flows_slow", 6, needs_replies=False),
+        training=Training(("pair.ports_slow", "sweep.hosts_slow"), 5, needs_replies=False),
     ),
     Family(
         name="bruteforce",
@@ -55,7 +55,7 @@ _CATALOGUE = (
             "password guessing", "FTP-Patator", "SSH-Patator", "FTP-BruteForce", "SSH-BruteForce",
             "web attack - brute force", "brute force - web",
         ),
-        training=Training("sweep.flows_slow", 4),
+        training=Training(("sweep.flows_slow",), 4),
     ),
     Family(
         name="flood",
@@ -76,7 +76,7 @@ _CATALOGUE = (
             "Portmap", "Syn", "UDP-lag",
         ),
         outsiders_share=False,
-        training=Training("dst.flows_mid", 30, needs_replies=False),
+        training=Training(("dst.flows_mid",), 30, needs_replies=False),
     ),
     Family(
         name="slow_dos",
@@ -95,7 +95,7 @@ _CATALOGUE = (
             "Slowloris", "Slowhttptest", "DoS Slowloris", "DoS Slowhttptest",
             "DoS attacks-Slowloris", "DoS attacks-SlowHTTPTest",
         ),
-        training=Training("channel.flows_slow", 10),
+        training=Training(("channel.flows_slow",), 10),
     ),
     Family(
         name="web_attack",
@@ -114,7 +114,7 @@ _CATALOGUE = (
             "XSS", "SQL injection", "web attack - XSS", "web attack - SQL injection",
             "brute force - XSS",
         ),
-        training=Training("channel.flows_slow", 8),
+        training=Training(("channel.flows_slow",), 8),
     ),
     Family(
         name="c2",
@@ -135,7 +135,7 @@ _CATALOGUE = (
         roles=("infected host", "controller"),
         outsiders_share=False,
         lingers=True,
-        training=Training("channel.flows_slow", 10, needs_direction=True),
+        training=Training(("channel.flows_slow",), 10, needs_direction=True),
     ),
     Family(
         name="dns_tunnel",

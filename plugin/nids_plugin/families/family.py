@@ -51,9 +51,9 @@ class Evidence(NamedTuple):
 class Training:
     """What the trainer must know to teach a family."""
 
-    # An attack's first flows look like anybody's. They are learnt once this column, which
-    # counts flows, has reached this number.
-    shows_in: str = "src.flows_slow"
+    # An attack's first flows look like anybody's. They are learnt once one of these columns,
+    # which are counts, has reached this number.
+    shows_in: tuple[str, ...] = ("channel.flows_slow",)
     shows_from: int = 0
     needs_replies: bool = True  # a sensor that sees one direction cannot tell it
     needs_direction: bool = False  # nor can one that does not know the home networks

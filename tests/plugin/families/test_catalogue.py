@@ -15,7 +15,7 @@ def test_no_two_families_share_a_number_or_a_notice():
 
 
 def test_a_family_names_columns_that_exist():
-    assert {family.training.shows_in for family in FAMILIES.values()} <= set(COLUMNS)
+    assert all(set(family.training.shows_in) <= set(COLUMNS) for family in FAMILIES.values())
 
 
 def test_zeek_declares_each_familys_notice_and_no_other():

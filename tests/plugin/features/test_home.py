@@ -4,7 +4,7 @@ import pytest
 from nids_plugin.api import scan_flows
 from nids_plugin.features.maker import FeatureMaker
 from nids_plugin.flows import LOCAL, REMOTE, address_halves
-from testkit.builders import START, flood, flows, mix, scan
+from testkit.builders import START, beacon, flood, flows, mix, scan
 
 TALK = {"dst_port": 443, "src_packets": 9, "src_bytes": 2000, "dst_packets": 9, "dst_bytes": 9000}
 
@@ -26,13 +26,6 @@ def browsing(host, n=200):
     return as_zeek_6(log)
 
 
-def beacon(src):
-    return as_zeek_6(
-        flows(START + 200 + 10 * np.arange(200), src, "203.0.113.7", state="S0", dst_port=1177,
-              src_packets=2, src_bytes=104, duration=3)
-    )  # fmt: skip
-
-
 @pytest.mark.parametrize(
     ("host", "network"),
     [("198.51.100.23", "198.51.100.0/24"), ("2001:db8:1:2::9", "2001:db8:1:2::/64")],
@@ -45,7 +38,9 @@ def test_the_side_that_talks_with_the_whole_internet_is_home(host, network):
 
 
 def test_a_public_hosts_beacon_is_found_with_no_setting():
-    result = scan_flows([mix(browsing("198.51.100.20"), beacon("198.51.100.23"))])
+    result = scan_flows(
+        [mix(browsing("198.51.100.20"), as_zeek_6(beacon(src="198.51.100.23", start=START + 200)))]
+    )
     assert {(n.note, n.src) for n in result.notices} == {
         ("NIDS::Command_And_Control", "198.51.100.23")
     }
@@ -53,7 +48,7 @@ def test_a_public_hosts_beacon_is_found_with_no_setting():
 
 
 def test_named_networks_win_over_the_log_and_nothing_is_added():
-    log = mix(browsing("192.0.2.1", 40), beacon("198.51.100.23"))
+    log = mix(browsing("192.0.2.1", 40), as_zeek_6(beacon(src="198.51.100.23", start=START + 200)))
     result = scan_flows([log], local_nets=["198.51.100.0/24"])
     assert [n.note for n in result.notices] == ["NIDS::Command_And_Control"]
     assert result.home_networks == []

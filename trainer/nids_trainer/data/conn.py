@@ -15,7 +15,6 @@ import numpy as np
 from tqdm import tqdm
 
 from nids_plugin.errors import NidsError
-from nids_plugin.features.maker import COLUMNS
 from nids_plugin.model.windows import CHANNEL
 from nids_trainer.data import samples
 from nids_trainer.data.dataset import Dataset, Part
@@ -58,7 +57,7 @@ def dataset_of(logs: list[Log], seed: int, count: int = EPISODES, view: View = _
         _part(validation, max(round(count * _VALIDATION), 2), (seed, 1), view, classes),
     )
     sites = sorted({log.site for log in logs})
-    return Dataset("conn", COLUMNS, classes, *parts, window=CHANNEL, sources=sites)
+    return Dataset("conn", samples.LEARNT_COLUMNS, classes, *parts, window=CHANNEL, sources=sites)
 
 
 def split(logs: list[Log], seed: int) -> tuple[list[Log], list[Log]]:

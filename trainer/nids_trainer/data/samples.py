@@ -15,6 +15,10 @@ from nids_trainer.data.dataset import Part
 from nids_trainer.data.labels import record_of
 from nids_trainer.data.logs import UNKNOWN, Log
 
+# What else a source does is left out: behind a NAT or on a busy desktop it would hide an attack.
+# So are the kinds of port for which the sensor's word on the protocol is a better column.
+_SUPERSEDED = ("login_port", "database_port", "web_port", "tls_port")
+LEARNT_COLUMNS = tuple(c for c in COLUMNS if not c.startswith("src.") and c not in _SUPERSEDED)
 _FORGOTTEN = 0.1  # of windows lose earlier flows, as they do under a flood
 
 
@@ -23,16 +27,17 @@ def samples(log: Log, rng: np.random.Generator, each: int, classes: Sequence[str
 
     Their labels are indexes into `classes`.
     """
-    described = FeatureMaker(columns=COLUMNS + tuple(log.measures))(log.flows())
+    described = FeatureMaker(columns=LEARNT_COLUMNS + tuple(log.measures))(log.flows())
     features, clock = described.features, described.facts["clock"]
     labels = log.labels_in(classes)
     usable = (labels != UNKNOWN) & (described.facts["repeat"] == 0)
     for label, name in enumerate(log.classes[1:], 1):
         training = record_of(name).training
-        early = features[:, COLUMNS.index(training.shows_in)] < log2p(training.shows_from)
+        counts = described.conn[:, [COLUMNS.index(column) for column in training.shows_in]]
+        early = counts.max(axis=1) < log2p(training.shows_from)
         usable &= ~(early & (log.labels == label))
     usable &= ~(
-        is_port_probing(features) & log.attacks_where(lambda family: bool(family.if_probing))
+        is_port_probing(described.conn) & log.attacks_where(lambda family: bool(family.if_probing))
     )
     rows = np.flatnonzero(usable)
     rows = rows[_choose(log.actors[rows], rng, each)]

@@ -9,7 +9,6 @@ import click
 
 from nids_plugin.api import scan_flows
 from nids_plugin.errors import NidsError
-from nids_plugin.features.maker import COLUMNS
 from nids_plugin.model.bundle import Bundle
 from nids_trainer.data.conn import EPISODES, dataset_of
 from nids_trainer.data.dataset import Dataset
@@ -32,7 +31,7 @@ def flow_dataset(logs: list[Log], seed: int = 0, count: int = EPISODES) -> Datas
     dataset = dataset_of(
         [log for log in logs if log.site not in HELD_OUT], seed, count, as_flow_log
     )
-    return replace(dataset, profile="flow", columns=COLUMNS + MEASURES)
+    return replace(dataset, profile="flow", columns=(*dataset.columns, *MEASURES))
 
 
 def capture_row(bundle: Bundle, capture: Path) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -19,7 +20,7 @@ from nids_trainer.data.dataset import Dataset
 from nids_trainer.data.logs import Log
 from nids_trainer.data.simulation.draw import Draw
 from nids_trainer.data.simulation.sensors import as_zeek
-from nids_trainer.data.simulation.splice import splice
+from nids_trainer.data.simulation.splice import onto_busiest, splice
 from nids_trainer.export.bundles import export_bundle
 from nids_trainer.recipes import MEMBERS, Recipe
 from nids_trainer.scoring.incidents import ATTACK_FLOWS, Score, score_log, summarise
@@ -61,8 +62,8 @@ def cross_validate(
     episodes: int = EPISODES,
     say: Callable[[str], None] = lambda line: None,
 ) -> dict[str, dict[str, Any]]:
-    """Each variant's summary, for the logs as they are and spliced. Finished folds are kept."""
-    scores: dict[str, dict[str, list[Score]]] = {v: {"logs": [], "spliced": []} for v in variants}
+    """Each variant's summary, for the logs as they are and spliced two ways. Folds are kept."""
+    scores: dict[str, dict[str, list[Score]]] = {v: defaultdict(list) for v in variants}
     for number, sites in enumerate(site_folds(logs, folds), 1):
         folder = out / f"fold-{number}"
         held = [log for log in logs if log.site in sites]
@@ -76,6 +77,9 @@ def cross_validate(
                 found = {
                     "logs": [score_log(*model, log) for log in held],
                     "spliced": [score_log(*model, log) for log in spliced(held, seed)],
+                    "busiest": [
+                        score_log(*model, log) for log in spliced(held, seed, onto_busiest)
+                    ],
                 }
                 folder.mkdir(parents=True, exist_ok=True)
                 file.write_text(json.dumps(found))
@@ -94,8 +98,15 @@ def _train(
     return bundle, open_engine(bundle, "onnx")
 
 
-def spliced(logs: Sequence[Log], seed: int) -> Iterator[Log]:
-    """Each attack in another site's real benign flows; half the time between that site's hosts."""
+def _anywhere(d: Draw, attack: Log, host: Log) -> Log:
+    """Half the time between that site's hosts."""
+    return splice(d, attack, host, 0.5)
+
+
+def spliced(
+    logs: Sequence[Log], seed: int, place: Callable[[Draw, Log, Log], Log] = _anywhere
+) -> Iterator[Log]:
+    """Each attack in another site's real benign flows."""
     calm = [log[log.labels == 0] for log in logs if (log.labels == 0).sum() >= _HOST_FLOWS]
     d = Draw(seed)
     for log in logs:
@@ -103,5 +114,5 @@ def spliced(logs: Sequence[Log], seed: int) -> Iterator[Log]:
         for label in np.flatnonzero(np.bincount(log.labels[log.labels > 0]) >= ATTACK_FLOWS):
             if others:
                 host = d.pick(*others)
-                attack = splice(d, log[log.labels == label], host, 0.5)
+                attack = place(d, log[log.labels == label], host)
                 yield replace(as_zeek(Log.join([attack, host])), name=f"{log.name} in {host.name}")

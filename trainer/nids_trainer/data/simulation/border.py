@@ -15,7 +15,7 @@ _MOST_TRIES = 300
 
 
 def border(d: Draw) -> Log:
-    """Some senders are scanners and most are seen too seldom to tell. Together they are no flood."""
+    """Some senders are scanners, and most are seen too seldom to tell. None is a flood."""
     senders = d.count(150, 1200)
     tries = np.minimum(d.rng.zipf(d.rng.uniform(1.9, 2.6), senders), _MOST_TRIES)
     who, n = np.repeat(np.arange(senders), tries), int(tries.sum())

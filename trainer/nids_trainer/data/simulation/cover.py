@@ -8,7 +8,7 @@ from nids_plugin.families import BENIGN
 from nids_plugin.flows import SERVICE, TCP
 from nids_trainer.data.logs import Log
 from nids_trainer.data.simulation.benign import browsing, visits
-from nids_trainer.data.simulation.draw import Draw, join
+from nids_trainer.data.simulation.draw import Draw
 from nids_trainer.data.simulation.splice import is_local, main_host
 
 _PARTY_FLOWS, _COVER_FLOWS = 250, 1500  # at most; a party's first flows are what is learnt
@@ -23,9 +23,7 @@ def with_cover(d: Draw, party: Log) -> Log:
     rows, covers = party.rows, []
     source, target = main_host(rows, "src"), main_host(rows, "dst")
     if source.any() and is_local(rows[source][:1], "src")[0]:
-        # One person, or the many behind a NAT gateway.
-        people = [browsing(d) for _ in range(d.pick(1, 1, 2, 4))]
-        cover = join(*(person[: _COVER_FLOWS // len(people)] for person in people))
+        cover = browsing(d)[:_COVER_FLOWS]
         _take_host(cover, rows[source][0], "src")
         covers.append(cover)
     one_service = np.ptp(rows["dst_port"]) == 0 and rows["proto"][0] == TCP

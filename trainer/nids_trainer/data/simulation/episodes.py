@@ -19,7 +19,7 @@ from nids_trainer.data.simulation.splice import real_attacks, splice, vary
 
 BENIGN_PARTIES, ATTACKERS = 34, 14  # in an episode
 REAL_SHARE = 0.2  # of the attackers, where there are real ones to vary
-_MOVED_SHARE, _COVERED_SHARE = 0.12, 0.35  # of all parties
+_MOVED_SHARE, _COVERED_SHARE = 0.12, 0.3  # of all parties
 _BORDER_SHARE = 0.6  # of episodes
 _BACKGROUND = 3000  # flows
 

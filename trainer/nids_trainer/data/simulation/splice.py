@@ -49,6 +49,24 @@ def splice(d: Draw, guest: Log, host: Log, share: float) -> Log:
     return guest
 
 
+def onto_busiest(d: Draw, guest: Log, host: Log) -> Log:
+    """The guest's flows, with their inside party on the address of the host log's busiest source.
+
+    That party is the attacker, unless it comes from outside or is a crowd: then it is the victim.
+    """
+    addresses, flows = np.unique(host.rows["src_lo"][host.rows["src_hi"] == 0], return_counts=True)
+    busiest = host[host.rows["src_lo"] == addresses[flows.argmax()]]
+    guest = splice(d, guest, busiest, 0)
+    rows = guest.rows
+    source, target = main_host(rows, "src"), main_host(rows, "dst")
+    has_inside_victim = target.any() and is_local(rows[target][:1], "dst")[0]
+    by_attacker = source.any() and (is_local(rows[source][:1], "src")[0] or not has_inside_victim)
+    side, moved = ("src", source) if by_attacker else ("dst", target)
+    for part in ("hi", "lo", "local"):
+        rows[f"{side}_{part}"][moved] = busiest.rows[f"src_{part}"][0]
+    return guest
+
+
 def real_attacks(logs: list[Log], least: int = 20) -> list[list[Log]]:
     """For each label in each log, its attackers' flows."""
     attacks = []

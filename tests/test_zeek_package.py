@@ -24,7 +24,12 @@ def test_an_incidents_end_is_logged_with_its_counts_and_no_policy_sees_it(tmp_pa
         until(lambda: sink.deliver(outbox) or outbox.delivered == 2)
         zeek.stop()
     first, last = zeek.notices()
-    assert (first["n"], first["nids.ended"], last["n"], last["nids.ended"]) == (18, False, 243, True)
+    assert (first["n"], first["nids.ended"], last["n"], last["nids.ended"]) == (
+        18,
+        False,
+        243,
+        True,
+    )
     for name in ("first_seen", "last_seen", "priority", "vlan", "src_name", "incident"):
         assert last[f"nids.{name}"] == getattr(LAST, name)
     assert last["nids.targets"] == list(LAST.targets)

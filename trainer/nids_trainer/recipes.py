@@ -24,7 +24,7 @@ _CHOICES = {
 
 @dataclass(frozen=True)
 class Recipe:
-    """The defaults are the `gateway` recipe: small enough to run on a gateway's CPU."""
+    """The defaults are small enough to run on a gateway's CPU."""
 
     name: str = "gateway"
     scaling: str = "standard"
@@ -63,6 +63,9 @@ class Recipe:
     batch: int = 256
     epochs: int = 8
     patience: int = 3  # epochs without a better validation loss before training stops
+    # The most that one sample adds to that loss; 0 for no limit. Whole sites validate a model of
+    # logs, and one odd host there would otherwise make the first epoch look like the best.
+    worst_loss: float = 0.0
     epoch_samples: int | None = 150_000  # drawn by weight; None is one pass over every sample
 
     def __post_init__(self) -> None:
@@ -103,7 +106,7 @@ _POSITIVE = (
 )  # fmt: skip
 _NETWORKS = (
     "scaling", "squash", "filters", "kernel", "units", "dropout", "learning_rate", "batch",
-    "epochs", "patience", "epoch_samples",
+    "epochs", "patience", "epoch_samples", "worst_loss",
 )  # fmt: skip
 _DEPENDS = {
     "forest": ("forest_trees", "forest_depth", "tree_samples"),
@@ -116,7 +119,7 @@ _DEPENDS = {
     ),
 }  # fmt: skip
 
-GATEWAY = Recipe()
+GATEWAY = Recipe(epochs=10, worst_loss=1.5)
 # A CSV's columns are raw counts and times, where the conn profile's are already logarithms.
 GATEWAY_ON_TABLES = Recipe(scaling="robust")
 

@@ -5,9 +5,11 @@ from __future__ import annotations
 from nids_plugin.families import story
 from nids_plugin.families.family import (
     CHANNEL,
+    FAILED,
     PAIR,
     SOURCE,
     SOURCE_AND_PORT,
+    TALKED,
     TARGET,
     Evidence,
     Family,
@@ -25,7 +27,9 @@ _CATALOGUE = (
         category="Detection of a Network Scan",
         harm=1,
         keyed_by=CHANNEL,
-        evidence=Evidence(PAIR, enough=15, fades=HOUR, wider=(SOURCE_AND_PORT, SOURCE)),
+        evidence=Evidence(
+            PAIR, enough=15, fades=HOUR, wider=(SOURCE_AND_PORT, SOURCE), only=FAILED
+        ),
         named_targets=3,
         sentence=story.scanning,
         aliases=(
@@ -47,7 +51,7 @@ _CATALOGUE = (
         keyed_by=CHANNEL,
         evidence=Evidence(
             CHANNEL, enough=8, fades=4 * HOUR, share=0.3, wider=(SOURCE_AND_PORT,),
-            needs_talk=True,
+            only=TALKED,
         ),
         success="login",
         sentence=lambda s: f"{s.who} tried to log in to {s.target} over {s.connections} {s.during}",
@@ -87,7 +91,7 @@ _CATALOGUE = (
         category="Detection of a Denial of Service Attack",
         harm=2,
         keyed_by=CHANNEL,
-        evidence=Evidence(CHANNEL, enough=25, fades=10 * MINUTE, needs_talk=True),
+        evidence=Evidence(CHANNEL, enough=25, fades=10 * MINUTE, only=TALKED),
         sentence=lambda s: (
             f"{s.who} tied up {s.target} with {s.connections} that sent little, {s.during}"
         ),
@@ -106,7 +110,7 @@ _CATALOGUE = (
         category="Web Application Attack",
         harm=2,
         keyed_by=CHANNEL,
-        evidence=Evidence(CHANNEL, enough=25, fades=10 * MINUTE, needs_talk=True),
+        evidence=Evidence(CHANNEL, enough=25, fades=10 * MINUTE, only=TALKED),
         sentence=lambda s: (
             f"{s.who} attacked the web server {s.target} over {s.connections} {s.during}"
         ),
@@ -194,7 +198,7 @@ _CATALOGUE = (
         keyed_by=PAIR,
         evidence=Evidence(CHANNEL, enough=5, fades=HOUR),
         sentence=lambda s: f"{s.who} uploaded far more than it used to, to {s.whom}, {s.during}",
-        aliases=("exfil", "data exfiltration"),
+        aliases=("exfil", "Malware_data_exfiltration", "data exfiltration"),
         roles=("sending host", "receiver"),
         outsiders_share=False,
         has_lookalikes=False,

@@ -29,6 +29,9 @@ SOURCE, TARGET = Scope(src=True), Scope(dst=True)
 PAIR, SOURCE_AND_PORT = Scope(src=True, dst=True), Scope(src=True, port=True)
 CHANNEL = Scope(src=True, dst=True, port=True)
 
+# Kinds of flow. In one that TALKED, the source sent more than its half of a handshake.
+ANY, FAILED, TALKED = range(3)
+
 
 class Evidence(NamedTuple):
     """How flagged flows add up to an incident."""
@@ -40,7 +43,7 @@ class Evidence(NamedTuple):
     # long and busy channel cannot creep up to it.
     share: float = 0.0
     wider: tuple[Scope, ...] = ()  # at most two, in which an attack that is spread out adds up
-    needs_talk: bool = False  # a failed or half-open connection is no evidence of it
+    only: int = ANY  # the kind of flow that can be evidence of it
 
     @property
     def scopes(self) -> tuple[Scope, ...]:

@@ -58,7 +58,7 @@ class Story:
 
 def scanning(story: Story) -> str:
     ports = story.one_port if story.ports == 1 else count(story.ports, "port")
-    what = f"probed {ports} on" if story.has_ports and ports else "probed"
+    what = f"probed {ports} on" if ports and (story.has_ports or story.ports > 1) else "probed"
     if story.proto == "icmp":
         what = "sent ICMP probes to"
     fate = "were refused" if story.refused > story.unanswered else "went unanswered"

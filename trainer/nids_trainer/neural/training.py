@@ -72,6 +72,7 @@ def train(
             rng = np.random.default_rng([seed, len(history["train"])])
             history["train"].append(_epoch(task, train_part, weights, step, rng, progress))
             each = loss(task.targets(validation.labels), network.logits(validation))
+            each = np.minimum(each, recipe.worst_loss or np.inf)
             score = float(np.average(each, weights=validation_weights))
             if not np.isfinite(score):
                 raise NidsError("training diverged: lower learning_rate, or check the input")

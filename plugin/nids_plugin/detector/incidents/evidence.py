@@ -15,6 +15,7 @@ import numpy as np
 
 from nids_plugin.detector.incidents.tally import Tallies, count_flow
 from nids_plugin.families import BY_NUMBER
+from nids_plugin.families.family import FAILED, TALKED
 from nids_plugin.features.column import log2p
 from nids_plugin.features.context import fade, worth_of
 from nids_plugin.features.facts import FACTS, has_failed, key_of
@@ -22,6 +23,7 @@ from nids_plugin.features.slots import ABSENT, claim, find, mix, new_buckets, se
 from nids_plugin.flows import ROW, TCP
 from nids_plugin.kernels import kernel
 from nids_plugin.model.history import MUTED, SETTLED, SIZE, UID_BYTES, Ring
+from nids_plugin.units import DAY
 
 CASES, KEPT_FLOWS = 1 << 17, 1 << 16
 MOST_SCOPES = 3
@@ -32,8 +34,9 @@ _MOST_DOUBTS, _RIVAL_DOUBTS = 2, 2
 # Within a sweep, one victim or port is attacked in earnest if it gets this many times the mean.
 _STANDS_OUT = 4
 _FEW_VICTIMS = 8  # an incident with no more is no sweep, and each further victim is news
-# A login that works carries twice the bytes of the largest guess, and a few kilobytes more.
-_LOGIN_TIMES, _LOGIN_BYTES = 2, 3000
+# A login that works carries twice the bytes of the largest guess, and more than several tries in
+# one connection add. Its guesser may come back for it the next day.
+_LOGIN_TIMES, _LOGIN_BYTES, _LOGIN_WITHIN = 2, 12_000, DAY
 _HANDSHAKE = 2  # packets from the source
 _FADED_AWAY = 1 / 16  # of one flow's evidence
 
@@ -47,7 +50,7 @@ RULE = np.dtype(
         ("fades", "f8"),
         ("enough", "f8"),
         ("share", "f8"),
-        ("needs_talk", "u1"),
+        ("only", "u1"),
     ]
 )
 CASE = np.dtype(
@@ -101,7 +104,7 @@ def rules(enough: dict[str, float]) -> np.ndarray:
         rule["scopes"][: len(evidence.scopes)] = evidence.scopes
         rule["enough"] = enough.get(family.name, evidence.enough)
         rule["fades"], rule["share"] = evidence.fades, evidence.share
-        rule["needs_talk"] = evidence.needs_talk
+        rule["only"] = evidence.only
     return table
 
 
@@ -124,19 +127,21 @@ def weigh(
     """
     for number in range(start, end):
         facts, verdict = ring.facts[number % SIZE], ring.verdicts[number % SIZE]
-        if verdict["family"] == MUTED or (verdict["sampled"] == SETTLED and not guessing):
+        if verdict["family"] == MUTED:
             continue
         if facts["clock"] >= until:
             return number, TIME_IS_UP, 0
         row = ring.rows[number % SIZE]
-        may_be_login = guessing and not verdict["is_web"] and not has_failed(facts)
-        if may_be_login and _got_in(cases, counts, rules, guessing, row, facts):
+        may_be_login = guessing and not verdict["is_web"] and facts["talked"]
+        if may_be_login and _got_in(cases, rules, guessing, row, facts):
             return number, GOT_IN, 0
         if verdict["family"]:
             level = _add(cases, counts, ring, rules, number)
             if level != ABSENT:
                 return number, ENOUGH, level
-        if verdict["sampled"] != SETTLED and not verdict["incident"]:
+        # In an incident, the judged flows stand for the rest.
+        is_suspect = verdict["sampled"] != SETTLED
+        if is_suspect and (not verdict["incident"] or verdict["sampled"] == number):
             _doubt(cases, rules, families, facts, verdict["family"])
     return end, DONE, 0
 
@@ -167,7 +172,7 @@ def _add(cases: Cases, counts: Tallies, ring: Ring, rules: np.ndarray, number: i
     row, facts, verdict = ring.rows[at], ring.facts[at], ring.verdicts[at]
     family, clock = verdict["family"], facts["clock"]
     rule = rules[family]
-    weight = 0.0 if rule["needs_talk"] and not _got_a_word_in(row, facts) else verdict["confidence"]
+    weight = verdict["confidence"] if _is_evidence(row, facts, rule["only"]) else 0.0
     ready, ready_slot, place = ABSENT, ABSENT, ABSENT
     for level in range(rule["scope_count"]):  # from the narrowest
         slot, new = claim(cases.buckets, case_key(facts, rules, family, level))
@@ -201,9 +206,10 @@ def _add(cases: Cases, counts: Tallies, ring: Ring, rules: np.ndarray, number: i
 
 
 @kernel(inline="always")
-def _got_a_word_in(row: np.void, facts: np.void) -> bool:
-    """Whether the source sent anything beyond its half of a handshake."""
-    return not has_failed(facts) and (row["proto"] != TCP or row["src_packets"] > _HANDSHAKE)
+def _is_evidence(row: np.void, facts: np.void, only: int) -> bool:
+    if only == TALKED:
+        return not has_failed(facts) and (row["proto"] != TCP or row["src_packets"] > _HANDSHAKE)
+    return only != FAILED or has_failed(facts)
 
 
 @kernel(inline="always")
@@ -250,16 +256,15 @@ def _doubt(
 
 
 @kernel()
-def _got_in(
-    cases: Cases, counts: Tallies, rules: np.ndarray, guessing: int, row: np.void, facts: np.void
-) -> bool:
+def _got_in(cases: Cases, rules: np.ndarray, guessing: int, row: np.void, facts: np.void) -> bool:
     """Whether a reported guesser's flow is too large to be one more guess."""
     for level in range(rules[guessing]["scope_count"]):
         slot = find(cases.buckets, case_key(facts, rules, guessing, level))
-        if slot != ABSENT and _has_incident(cases.cases[slot], counts):
-            largest = cases.cases[slot]["largest"]
-            size = row["src_bytes"] + row["dst_bytes"]
-            return largest > 0 and size > _LOGIN_TIMES * largest + _LOGIN_BYTES
+        # Its incident may have ended: a session is logged only when it is over.
+        if slot != ABSENT and cases.cases[slot]["serial"]:
+            case, size = cases.cases[slot], row["src_bytes"] + row["dst_bytes"]
+            is_large = 0 < _LOGIN_TIMES * case["largest"] < size - _LOGIN_BYTES
+            return is_large and facts["start"] < case["last"] + _LOGIN_WITHIN
     return False
 
 

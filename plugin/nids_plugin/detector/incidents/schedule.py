@@ -13,12 +13,13 @@ from nids_plugin.detector.incidents import tally as tallying
 from nids_plugin.detector.incidents.grouping import OpenIncidents
 from nids_plugin.detector.incidents.incident import Incident
 from nids_plugin.detector.incidents.wording import Wording
+from nids_plugin.families.family import HIGH, LOW, MEDIUM, priority_of
 from nids_plugin.notices import Notice
 from nids_plugin.units import DAY, HOUR, MINUTE
 
 GATHER = 2.0  # seconds before the first notice, so that it has something to count
 REPEATS = (HOUR, 4 * HOUR, DAY)  # then the gaps between notices
-CROWD_REPEATS = (DAY,)  # the Internet's background never stops
+CROWD_REPEAT = {LOW: 7 * DAY, MEDIUM: DAY, HIGH: DAY}  # the Internet's background never stops
 NEWS = 5 * MINUTE  # the longest wait for a notice that has a new inside host or victim to name
 # An incident has stopped after this much silence, or this many of its mean gaps if that is more.
 SILENCE, SILENT_GAPS = 20 * MINUTE, 40
@@ -107,7 +108,9 @@ class Schedule:
             self._unworded[incident.id] = stamp
         else:
             self._out.append(self._wording.notice(incident, stamp, incident.notices, ended))
-        repeats = CROWD_REPEATS if incident.crowd else REPEATS
+        repeats: tuple[float, ...] = REPEATS
+        if incident.crowd:
+            repeats = (CROWD_REPEAT[priority_of(incident.record.harm)],)
         incident.due = when + repeats[min(incident.notices, len(repeats) - 1)]
         incident.notices, incident.reported = incident.notices + 1, tallying.total(tally)
 

@@ -50,12 +50,12 @@ class Incidents:
         self._bundle, self._rules = bundle, evidence.rules(bundle.manifest.evidence)
         families = {FAMILIES[family_of(name)] for name in bundle.manifest.classes[1:]}
         self._families = np.array(sorted(family.number for family in families))
+        self._guessing = next((family for family in families if family.success), None)
 
     def take_verdicts(self, history: History, end: int) -> None:
         """Weigh the flows before `end` that have just got their verdicts."""
-        number = history.released
+        number, guessing = history.released, self._guessing.number if self._guessing else 0
         while number < end:
-            guessing = self._guessing[0].record.number if self._guessing else 0
             number, why, level = evidence.weigh(
                 self._cases, self._counts, history.ring, self._rules, self._families, guessing,
                 number, end, self.schedule.next_time,
@@ -67,8 +67,8 @@ class Incidents:
                 case = ReadyCase(self._cases, history, self._rules, number, level)
                 self._take_case(case, history, now)
                 number += 1
-            elif why == evidence.GOT_IN:
-                finding = login_finding(history, number, self._guessing[0].record)
+            elif why == evidence.GOT_IN and self._guessing:
+                finding = login_finding(history, number, self._guessing)
                 self.take_finding(finding, now, history.offset(number))
                 number += 1
 
@@ -125,7 +125,7 @@ class Incidents:
         }
 
     def load(self, saved: dict[str, Any]) -> None:
-        self._open, self._guessing = OpenIncidents(), list[Incident]()
+        self._open = OpenIncidents()
         self.schedule = Schedule(
             self._open, self._counts, self._wording, self._forget, self._hindsight
         )
@@ -133,7 +133,7 @@ class Incidents:
         self._hour, self._this_hour = saved["hour"], saved["this_hour"]
         self._free = np.flatnonzero(self._counts.tallies["serial"] == 0)[::-1].tolist()
         for incident in msgspec.convert(saved["open"], list[Incident]):
-            self._add(incident)
+            self._open.add(incident)
             self.schedule.plan(incident)
 
     def _tally(self, incident: Incident) -> np.void:
@@ -204,7 +204,7 @@ class Incidents:
             counts["ranks_sources"], self._counts.senders[incident.slot] = True, 0
         if self.ids is not None:
             self.ids[self._serial] = incident.id
-        self._add(incident)
+        self._open.add(incident)
         return incident
 
     def _new_id(self, parties: Parties, now: float) -> str:
@@ -216,17 +216,10 @@ class Incidents:
         name = f"{self._sensor} {key} {self._hour:.0f} {self._this_hour[key]}"
         return hashlib.blake2b(name.encode(errors="replace"), digest_size=8).hexdigest()
 
-    def _add(self, incident: Incident) -> None:
-        self._open.add(incident)
-        if incident.record.success:
-            self._guessing.append(incident)
-
     def _forget(self, incident: Incident, heir: Incident | None = None) -> None:
         counts = self._tally(incident)
         if heir and self.ids is not None:
             self.ids.update({n: heir.id for n, name in self.ids.items() if name == incident.id})
-        if incident.record.success:
-            self._guessing.remove(incident)
         counts["serial"] = 0
         self._open.remove(incident)
         self._free.append(incident.slot)

@@ -85,6 +85,14 @@ def test_a_guesser_that_gets_in_is_told_at_high_priority():
     )  # fmt: skip
 
 
+def test_a_session_that_outlasts_the_guessings_incident_is_told_too():
+    long = session(610, 9_000_000)
+    long.rows["duration"] = 5000
+    assert (
+        run(mix(guessing(), calm(300, seconds=6000), long))[-1].note == "NIDS::Login_After_Guessing"
+    )
+
+
 def test_a_login_is_no_news_without_guessing_or_when_it_is_like_a_guess():
     assert run(session(0, 40_000)) == []
     assert [n.note for n in run(mix(guessing(), session(610, 3000)))] == ["NIDS::Brute_Force"]

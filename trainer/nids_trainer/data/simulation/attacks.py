@@ -19,7 +19,7 @@ _ODD_FLAGS = (("SH", "RSTR"), ("OTH", "RSTRH"), ("RSTOS0", "RSTRH"))  # FIN, ACK
 _SCANS = ("vertical", "vertical", "horizontal", "horizontal", "block")
 _FLOODS = ("spoofed", "spoofed", "single", "single", "botnet", "reflected", "reflected", "http")
 _GUESSED = (*["ssh"] * 4, *["text"] * 3, "windows", "windows", "database", "http", "directory")
-_BEACONS = ("dead", "dead", "dead", "odd", "odd", "odd", "web", "web", "dns", "dns", "inside")
+_BEACONS = (*["dead"] * 3, *["odd"] * 3, *["web", "dns", "inside"] * 2)
 
 
 def _sides(d: Draw) -> tuple[bool, bool]:
@@ -108,7 +108,7 @@ def flood(d: Draw, kind: str = "") -> np.ndarray:
     rows = d.flows(ts, sources, d.host(d.chance(0.75)), port)
     if kind == "http":
         rows["dst_port"] = d.port("web", "web", "tls")
-        sent = d.around(d.between(60, 900), d.pick(0, 0, 0.02), n)
+        sent = d.around(d.between(60, 900), d.pick(0, 0, 0.003), n)
         wait = d.around(d.between(0.002, 10), 0.7, n)
         rows = d.talk(rows, sent, d.between(150, 20_000), wait, 1, (d.pick("SF", "RSTO"), "RSTR"))
         return d.failing(rows, d.some(n, d.pick(0, 0.1, 0.5)))
@@ -216,12 +216,14 @@ def slow_dos(d: Draw, kind: str = "") -> np.ndarray:
 def web_attack(d: Draw, kind: str = "") -> np.ndarray:
     """A scanner's many different requests, nearly all answered with the same error page."""
     (inside, target_inside), n = _sides(d), d.lasting(60)
-    gap = d.between(0.001, 1)
+    gap = d.between(3e-4, 0.01) if d.chance(0.35) else d.between(0.01, 1)
     rows = d.flows(d.any_pace(n, gap), d.host(inside), d.host(target_inside), d.port("web"))
     requests = d.pick(1, 1, 1, d.count(5, 100))  # on one connection
     sent = d.between(80, 400) + d.around(d.between(15, 150), d.rng.uniform(0.5, 1.2), n)
+    if d.chance(0.4):  # a list of paths, which differ by a few letters
+        sent = d.between(100, 400) + d.around(d.between(8, 30), d.rng.uniform(0.3, 0.8), n)
     page = d.around(d.between(200, 3000), d.pick(0, 0, 0.02), n)
-    received = np.where(d.some(n, d.pick(0.005, 0.02, 0.05)), d.around(page, 1, n), page)
+    received = np.where(d.some(n, d.pick(0.005, 0.05, 0.2)), d.around(page, 1, n), page)
     wait = d.around(gap * d.between(0.3, 4), 0.4, n)
     return d.talk(rows, sent * requests, received * requests, wait, requests, ("SF", "RSTO"))
 
@@ -233,7 +235,7 @@ def c2(d: Draw, kind: str = "") -> np.ndarray:
     ts = d.jittered(n, gap, d.rng.uniform(0.12, 0.6))
     if kind == "inside":  # a controller on the same network, or a proxy that leads to one
         rows = calls_out(d, d.jittered(n, d.between(3, 150), d.rng.uniform(0.08, 0.6)), "odd")
-        rows["dst_lo"] = d.host(True)
+        rows["dst_lo"], rows["service"] = d.host(True), SERVICE[d.pick("", "http", "tls")]
         rows["dst_port"] = d.pick(3128, *[rows["dst_port"][0]] * 4)
         return rows
     if kind in ("dead", "odd") and d.chance(0.6):
@@ -247,6 +249,8 @@ def calls_out(d: Draw, ts: np.ndarray, kind: str) -> np.ndarray:
     port = {"web": d.pick(80, 80, 8080, 443), "dns": 53}.get(kind) or d.port("odd")
     rows = d.flows(ts, d.host(True), d.rng.choice(d.hosts(d.pick(1, 1, 1, 2), False), n), port)
     wait = d.around(d.delay(False), d.between(0.03, 0.4), n)
+    if kind == "odd":  # a connection that is never closed is logged late, when it times out
+        wait[d.some(n, d.pick(0, 0, 0.05, 0.2))] *= 300
     if kind == "dns":
         return d.datagrams(rows, d.between(60, 250), d.between(90, 400), wait * d.between(1, 5))
     tasks = np.where(d.some(n, d.pick(0, 0.01, 0.05)), d.around(5, 1, n), 1)
@@ -275,6 +279,6 @@ ATTACKS = {
     "bruteforce": Simulator(bruteforce, 5, _GUESSED, ports=("login",)),
     "flood": Simulator(flood, 4, _FLOODS, ports=("odd", "web")),
     "slow_dos": Simulator(slow_dos, 2),
-    "web_attack": Simulator(web_attack, 1.5),
-    "c2": Simulator(c2, 3.5, _BEACONS),
+    "web_attack": Simulator(web_attack, 2.5),
+    "c2": Simulator(c2, 4.5, _BEACONS),
 }

@@ -29,11 +29,7 @@ def poller(d: Draw) -> np.ndarray:
             len(ts),
             d.around(d.between(5e-4, 3 if d.chance(0.85) else 60), d.between(0.02, 0.6), len(ts)),
         )
-        port = (
-            8
-            if kind == "ping"
-            else d.port(*(("web", "upkeep", "odd", "tls") if check else (kind,)))
-        )
+        port = 8 if kind == "ping" else d.port(*(("web", "upkeep", "tls") if check else (kind,)))
         rows = d.flows(ts + check * d.between(1e-3, period / 5), src, dst, port)
         if kind == "ping":
             size = d.pick(60, 84)

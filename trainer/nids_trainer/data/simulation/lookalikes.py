@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from nids_plugin.flows import STATE
+from nids_plugin.flows import STATE, TCP
 from nids_trainer.data.simulation.draw import Draw, join
 
 
@@ -15,13 +15,16 @@ def lossy_resolver(d: Draw) -> np.ndarray:
     rows = d.flows(d.irregular(n, d.between(0.002, 1)), d.host(True), servers, 53)
     copies, names = d.pick(1, 1, 2), d.rng.integers(56, 120, n)
     rows = d.datagrams(rows, names, names + d.around(120, 0.9, n), d.around(0.03, 1, n), copies)
+    if d.chance(0.25):  # or any host that dials many others
+        rows["dst_port"], rows["proto"] = d.port("login", "web", "tls"), TCP
+        rows["src_bytes"], rows["dst_bytes"] = 60 * copies, d.pick(40, 44, 60) * copies
     lost = d.rng.uniform(0.1, 0.6)
     for side, state in (("src", "SHR"), ("dst", "S0")):
         gone = d.some(n, lost) & (rows["state"] == STATE["SF"])
         for name in (f"{side}_packets", f"{side}_bytes", "duration"):
             rows[name][gone] = 0
         rows["state"][gone] = STATE[state]
-    return rows
+    return rows[(rows["proto"] != TCP) | (rows["dst_packets"] > 0)]  # the rest would be a sweep
 
 
 def peer_node(d: Draw) -> np.ndarray:

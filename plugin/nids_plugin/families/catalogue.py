@@ -69,7 +69,7 @@ _CATALOGUE = (
         category="Detection of a Denial of Service Attack",
         harm=3,
         keyed_by=TARGET,
-        evidence=Evidence(TARGET, enough=50, fades=MINUTE),
+        evidence=Evidence(TARGET, enough=50, fades=MINUTE, uniform=True),
         sentence=story.flooding,
         if_probing="scan",
         aliases=(

@@ -43,6 +43,7 @@ class Evidence(NamedTuple):
     # long and busy channel cannot creep up to it.
     share: float = 0.0
     wider: tuple[Scope, ...] = ()  # at most two, in which an attack that is spread out adds up
+    uniform: bool = False  # its flows are all alike in some way, as one tool's are
     only: int = ANY  # the kind of flow that can be evidence of it
 
     @property

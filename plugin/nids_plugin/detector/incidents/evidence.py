@@ -30,7 +30,7 @@ MOST_SCOPES = 3
 
 # A like flow that the model cleared is one doubt, and one that it gave another family is two.
 # A case opens no incident while it has more than this many doubts for each unit of evidence.
-_MOST_DOUBTS, _RIVAL_DOUBTS = 2, 2
+MOST_DOUBTS, _RIVAL_DOUBTS = 2, 2
 # Within a sweep, one victim or port is attacked in earnest if it gets this many times the mean.
 _STANDS_OUT = 4
 _FEW_VICTIMS = 8  # an incident with no more is no sweep, and each further victim is news
@@ -227,7 +227,7 @@ def _keep(cases: Cases, ring: Ring, number: int) -> int:
 
 @kernel(inline="always")
 def _is_enough(case: np.void, rule: np.void, verdict: np.void) -> bool:
-    if case["evidence"] < rule["enough"] or case["doubts"] > _MOST_DOUBTS * case["evidence"]:
+    if case["evidence"] < rule["enough"] or case["doubts"] > MOST_DOUBTS * case["evidence"]:
         return False
     return not rule["share"] or log2p(case["evidence"] / rule["share"]) >= verdict["baseline"]
 

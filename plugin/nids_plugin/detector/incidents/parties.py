@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import communityid
 import numpy as np
 
-from nids_plugin.detector.incidents.evidence import Cases, case_key, kept_flows
+from nids_plugin.detector.incidents.evidence import MOST_DOUBTS, Cases, case_key, kept_flows
 from nids_plugin.detector.incidents.tally import Tallies, count_flow
 from nids_plugin.families import BY_NUMBER
 from nids_plugin.families.family import Scope
@@ -21,6 +21,9 @@ PROTOCOLS = {TCP: "tcp", UDP: "udp", ICMP: "icmp", ICMP6: "icmp"}
 _NEARLY_ALL = 0.8
 _FEWEST_TO_AGREE = 4  # fewer flows may share a victim by chance
 _SAMPLE_UIDS = 5
+# A flood has one source, one port or one packet size, or else is made of large packets or
+# reflections. The Internet's background at a busy address is none of these.
+_ONE_TOOL, _LARGE_PACKET = 0.85, 400
 # Before an attack's first flagged flow come those that nothing gave away. They are looked for
 # over this many times the span of the flagged ones, and a second more.
 _LEAD_IN = 2
@@ -59,6 +62,22 @@ class ReadyCase:
         self.scope = scopes[self.level]
         self._kept = self._kept[self._within(self.scope)]
         self.parties = self._parties(self.scope)
+
+    def is_a_medley(self) -> bool:
+        """Whether flows that should come from one tool have nothing in common."""
+        if not self.family.evidence.uniform:
+            return False
+        rows, facts = self._cases.kept_rows[self._kept], self._cases.kept_facts[self._kept]
+        packet_size = rows["src_bytes"] / np.maximum(rows["src_packets"], 1)
+        is_heavy = (packet_size > _LARGE_PACKET) | (facts["reply_only"] > 0)
+        marks = facts["src"], facts["port"], packet_size
+        commonest = max(np.unique(mark, return_counts=True)[1].max() for mark in marks)
+        return max(commonest, is_heavy.sum()) < _ONE_TOOL * len(rows)
+
+    def dismiss(self) -> None:
+        """Look at it again when it has twice the evidence."""
+        case = self._cases.cases[self._slot(self.level)]
+        case["doubts"] = 2 * MOST_DOUBTS * case["evidence"]
 
     def samples(self) -> tuple[list[str], str | None]:
         """The uids of a few flows that fit the parties, and the first one's Community ID."""

@@ -152,6 +152,9 @@ class Incidents:
         )  # fmt: skip
 
     def _take_case(self, case: ReadyCase, history: History, now: float) -> None:
+        if case.is_a_medley():
+            case.dismiss()
+            return
         placement = self._open.place(case.parties, case.began, now)
         incident, recent = placement.incident, case.recent()
         if incident is None:

@@ -109,7 +109,7 @@ def flood(d: Draw, kind: str = "") -> np.ndarray:
     if kind == "http":
         rows["dst_port"] = d.port("web", "web", "tls")
         sent = d.around(d.between(60, 900), d.pick(0, 0, 0.003), n)
-        wait = d.around(d.between(0.002, 10), 0.7, n)
+        wait = d.around(d.between(0.02, 10), 0.7, n)  # many at once, where a scanner takes turns
         rows = d.talk(rows, sent, d.between(150, 20_000), wait, 1, (d.pick("SF", "RSTO"), "RSTR"))
         return d.failing(rows, d.some(n, d.pick(0, 0.1, 0.5)))
     if kind == "reflected":
@@ -234,8 +234,8 @@ def c2(d: Draw, kind: str = "") -> np.ndarray:
     n, gap = d.lasting(60), d.between(1, 150 if kind != "dns" else 30)
     ts = d.jittered(n, gap, d.rng.uniform(0.12, 0.6))
     if kind == "inside":  # a controller on the same network, or a proxy that leads to one
-        rows = calls_out(d, d.jittered(n, d.between(3, 150), d.rng.uniform(0.08, 0.6)), "odd")
-        rows["dst_lo"], rows["service"] = d.host(True), SERVICE[d.pick("", "http", "tls")]
+        rows = calls_out(d, d.jittered(n, d.between(5, 150), d.rng.uniform(0.08, 0.6)), "odd")
+        rows["dst_lo"], rows["service"] = d.host(True), SERVICE[d.pick("", "tls")]
         rows["dst_port"] = d.pick(3128, *[rows["dst_port"][0]] * 4)
         return rows
     if kind in ("dead", "odd") and d.chance(0.6):
@@ -277,8 +277,8 @@ class Simulator(NamedTuple):
 ATTACKS = {
     "scan": Simulator(scan, 6, _SCANS, ports=("login", "odd", "web")),
     "bruteforce": Simulator(bruteforce, 5, _GUESSED, ports=("login",)),
-    "flood": Simulator(flood, 4, _FLOODS, ports=("odd", "web")),
+    "flood": Simulator(flood, 5, _FLOODS, ports=("odd", "web")),
     "slow_dos": Simulator(slow_dos, 2),
-    "web_attack": Simulator(web_attack, 2.5),
+    "web_attack": Simulator(web_attack, 3),
     "c2": Simulator(c2, 4.5, _BEACONS),
 }

@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from nids_plugin.flows import ICMP, UDP
-from nids_trainer.data.simulation.attacks import calls_out
-from nids_trainer.data.simulation.draw import ENDS, Draw, join
+from nids_trainer.data.simulation.attacks import c2, calls_out
+from nids_trainer.data.simulation.draw import ENDS, Draw, again, join
 
 
 def poller(d: Draw) -> np.ndarray:
@@ -86,6 +86,15 @@ def heartbeat(d: Draw) -> np.ndarray:
     """A device that asks whether it is online. Only its exact timer tells it from an implant."""
     kind = d.pick("web", "dns")
     return calls_out(d, d.steady(d.lasting(60), d.between(1, 150 if kind == "web" else 60)), kind)
+
+
+def fleet(d: Draw) -> np.ndarray:
+    """One agent on many hosts. Only their number tells it from an implant."""
+    agent = c2(d, d.pick("odd", "web", "inside"))[: d.count(20, 80)]
+    period, hosts = np.ptp(agent["ts"]) / len(agent), d.hosts(d.count(6, 40), True)
+    rows = again(agent, d.rng.uniform(0, period, len(hosts) - 1).tolist())
+    rows["src_lo"] = np.repeat(hosts, len(agent))
+    return rows
 
 
 def monitor(d: Draw) -> np.ndarray:

@@ -7,7 +7,14 @@ import numpy as np
 from nids_plugin.features.own import DIRECTORY_PORTS
 from nids_plugin.flows import ICMP, STATE, UDP, V4_PREFIX
 from nids_trainer.data.simulation import lookalikes
-from nids_trainer.data.simulation.automation import backend, check_in, heartbeat, monitor, poller
+from nids_trainer.data.simulation.automation import (
+    backend,
+    check_in,
+    fleet,
+    heartbeat,
+    monitor,
+    poller,
+)
 from nids_trainer.data.simulation.draw import ENDS, Draw, Party, again, join
 
 
@@ -272,6 +279,6 @@ BENIGN: dict[Party, float] = {
     browsing: 3, bulk_client: 4, dns: 2, server: 3, poller: 5, check_in: 5, dead_server: 3,
     chatter: 2, peer_to_peer: 1, many_ports: 1, restart: 2, noise: 1, intranet: 2,
     backscatter: 0.5, campus: 0.5, keep_alives: 0.5, heartbeat: 2.5, monitor: 3.5, backend: 2.5,
-    lookalikes.lossy_resolver: 1.2, lookalikes.peer_node: 1.5,
+    fleet: 1.5, lookalikes.lossy_resolver: 1.2, lookalikes.peer_node: 1.5,
     lookalikes.scripted_logins: 2.5, lookalikes.outage: 1.5, lookalikes.targets_down: 1.2,
 }  # fmt: skip

@@ -79,4 +79,6 @@ def _episode(d: Draw, calm: list[Log], attacks: list[list[Log]]) -> Log:
     elif d.chance(0.15):
         log.labels[log.attacks_where(lambda family: family.training.needs_direction)] = UNKNOWN
         log = sensors.without_direction(log)
-    return sensors.as_suricata(d, log) if d.chance(0.25) else sensors.as_zeek(log)
+    if d.chance(0.25):
+        return sensors.as_suricata(d, log)
+    return sensors.in_clumps(d, log) if d.chance(0.25) else sensors.as_zeek(log)

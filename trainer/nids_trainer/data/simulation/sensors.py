@@ -8,12 +8,20 @@ from nids_plugin.flows import REMOTE, STATE, TCP
 from nids_trainer.data.logs import Log
 from nids_trainer.data.simulation.draw import Draw
 
+_CLUMP = 8  # seconds
+
 
 def as_zeek(log: Log) -> Log:
     """In the order that flows end, or time out."""
     rows = log.rows
     waits = np.where(rows["proto"] == TCP, 5, np.where(rows["dst_port"] == 53, 10, 60))
     return log[np.argsort(rows["ts"] + rows["duration"] + waits, kind="stable")]
+
+
+def in_clumps(d: Draw, log: Log) -> Log:
+    """A busy Zeek logs what has timed out together, in no order."""
+    rows = log.rows
+    return log[np.argsort(rows["ts"] + rows["duration"] + d.rng.uniform(0, _CLUMP, len(rows)))]
 
 
 def as_suricata(d: Draw, log: Log) -> Log:

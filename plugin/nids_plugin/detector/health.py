@@ -9,7 +9,7 @@ import numpy as np
 from nids_plugin.model.bundle import Bundle
 from nids_plugin.model.history import SIZE, History
 from nids_plugin.notices import DRIFT, SENSOR_FAULT, Notice
-from nids_plugin.units import DAY
+from nids_plugin.units import DAY, WEEK
 
 DRIFT_SAMPLE = 64  # one flow in this many is compared with the training data
 
@@ -34,13 +34,13 @@ CHECKS = {
         " mirror port carries both directions",
     ),
     "placeless": Check(
-        SENSOR_FAULT, 5, 1.0, 7 * DAY,
+        SENSOR_FAULT, 5, 1.0, WEEK,
         "Neither end of many connections is on a known home network, and the traffic does not show"
         " which end is yours, so calls to a controller may be missed. Name your networks with"
         " --local-nets",
     ),
     "drift": Check(
-        DRIFT, 400, 0.5, 7 * DAY,
+        DRIFT, 400, 0.5, WEEK,
         "{:.0%} of recent flows are unlike any that the model was trained on, so its verdicts"
         " may be wrong. Fit it to this site with `nids-train adapt`",
     ),

@@ -15,9 +15,9 @@ from nids_plugin.detector.incidents.incident import Incident
 from nids_plugin.detector.incidents.parties import Parties
 from nids_plugin.detector.incidents.tally import MOST_OPEN
 from nids_plugin.families import FAMILIES
-from nids_plugin.units import DAY
+from nids_plugin.units import WEEK
 
-NAMED_OUTSIDERS = 3  # a day, for one family and target; the rest share one incident
+NAMED_OUTSIDERS = 3  # a week, for one family and target; the rest share one incident
 _NEIGHBOURS = 32  # of the incidents at one target, only the latest are compared with a new one
 
 Key = tuple[Any, ...]
@@ -124,7 +124,7 @@ class OpenIncidents:
     def _is_crowded(self, parties: Parties, now: float) -> bool:
         """Whether enough outsiders have been named for doing this. If not, this one is."""
         key = _crowd_key(parties)
-        named = [when for when in self.outsiders.pop(key, []) if when > now - DAY]
+        named = [when for when in self.outsiders.pop(key, []) if when > now - WEEK]
         is_crowded = key in self._crowds or len(named) >= NAMED_OUTSIDERS
         self.outsiders[key] = named if is_crowded else [*named, now]
         if len(self.outsiders) > MOST_OPEN:

@@ -36,7 +36,9 @@ class Incident:
 
     due: float  # its next notice
     notices: int = 0
-    reported: int = 0  # flows at the last notice
+    told: float = 0.0  # when the last of them was due
+    reported: int = 0  # flows at that notice
+    new_victims: bool = False  # since then, in an overflow
 
     @property
     def record(self) -> Family:

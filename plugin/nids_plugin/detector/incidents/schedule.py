@@ -13,13 +13,12 @@ from nids_plugin.detector.incidents import tally as tallying
 from nids_plugin.detector.incidents.grouping import OpenIncidents
 from nids_plugin.detector.incidents.incident import Incident
 from nids_plugin.detector.incidents.wording import Wording
-from nids_plugin.families.family import HIGH, LOW, MEDIUM, priority_of
 from nids_plugin.notices import Notice
-from nids_plugin.units import DAY, HOUR, MINUTE
+from nids_plugin.units import DAY, HOUR, MINUTE, WEEK
 
 GATHER = 2.0  # seconds before the first notice, so that it has something to count
-REPEATS = (HOUR, 4 * HOUR, DAY)  # then the gaps between notices
-CROWD_REPEAT = {LOW: 7 * DAY, MEDIUM: DAY, HIGH: DAY}  # the Internet's background never stops
+REPEATS = (HOUR, 4 * HOUR, DAY)  # then the gaps between notices; a crowd's are a week
+WORTH_REPEATING = 2  # times the flows at the last notice, for a repeat within a day of it
 NEWS = 5 * MINUTE  # the longest wait for a notice that has a new inside host or victim to name
 # An incident has stopped after this much silence, or this many of its mean gaps if that is more.
 SILENCE, SILENT_GAPS = 20 * MINUTE, 40
@@ -77,8 +76,7 @@ class Schedule:
                 self.close(incident, ended=True)
                 continue
             if incident.due <= when:
-                goes_on = self._has_grown(incident) and when < self._stops(incident)
-                if goes_on or incident.unlisted:
+                if self._is_worth_repeating(incident, when):
                     self.announce(incident, when)
                 else:
                     incident.due = when + HOUR
@@ -108,10 +106,9 @@ class Schedule:
             self._unworded[incident.id] = stamp
         else:
             self._out.append(self._wording.notice(incident, stamp, incident.notices, ended))
-        repeats: tuple[float, ...] = REPEATS
-        if incident.crowd:
-            repeats = (CROWD_REPEAT[priority_of(incident.record.harm)],)
-        incident.due = when + repeats[min(incident.notices, len(repeats) - 1)]
+        gap = WEEK if incident.crowd else REPEATS[min(incident.notices, len(REPEATS) - 1)]
+        incident.due, incident.told = when + gap, when
+        incident.new_victims = False
         incident.notices, incident.reported = incident.notices + 1, tallying.total(tally)
 
     def close(self, incident: Incident, ended: bool) -> None:
@@ -138,6 +135,14 @@ class Schedule:
 
     def _has_grown(self, incident: Incident) -> bool:
         return tallying.total(self._tally(incident)) > incident.reported
+
+    def _is_worth_repeating(self, incident: Incident, when: float) -> bool:
+        if not incident.notices or incident.unlisted or incident.new_victims:
+            return True
+        if not self._has_grown(incident) or when >= self._stops(incident):
+            return False
+        has_doubled = tallying.total(self._tally(incident)) >= WORTH_REPEATING * incident.reported
+        return has_doubled or when >= incident.told + DAY
 
     def _stops(self, incident: Incident) -> float:
         """When it has stopped, unless more flows come. A slow attack may pause for longer."""

@@ -177,6 +177,7 @@ class Incidents:
         """See to it that a notice names a source or a victim that has joined an incident."""
         source, known = parties.src, [incident.src, *incident.members, *incident.unlisted]
         if incident.overflow and is_new_victim:
+            incident.new_victims = True
             self.schedule.has_news(incident, now)
         if source and incident.record.keyed_by.src and source not in known:
             if len(incident.unlisted) >= SOURCES_A_NOTICE:

@@ -13,16 +13,16 @@ from nids_plugin.detector.finding import Finder, Finding
 from nids_plugin.detector.health import Health
 from nids_plugin.detector.incidents.tracking import Incidents
 from nids_plugin.detector.lead import Lead
+from nids_plugin.detector.muting import Muting
 from nids_plugin.detector.rules import Rules
 from nids_plugin.detector.snapshot import fill_by_name, packed, unpacked
-from nids_plugin.families import FAMILIES
 from nids_plugin.features.maker import FeatureMaker
 from nids_plugin.flows import Flows
 from nids_plugin.model.bundle import Bundle
 from nids_plugin.model.cascade import Cascade
 from nids_plugin.model.engines.base import Engine
 from nids_plugin.model.fitness import check_profile, check_usable
-from nids_plugin.model.history import HOLD_SECONDS, MUTED, SIZE, VERDICT, History
+from nids_plugin.model.history import HOLD_SECONDS, SIZE, VERDICT, History
 from nids_plugin.model.judge import Judge
 from nids_plugin.notices import Notice
 from nids_plugin.units import DAY
@@ -54,8 +54,9 @@ class Detector:
         self._features = FeatureMaker(local_nets, bundle.manifest.columns)
         self._history = History(bundle.manifest)
         self._judge = Judge(Cascade(bundle, engine), self._history, thorough)
-        rules = Rules()
-        self._finders: dict[str, Finder] = {"rules": rules, "channels": Channels()}
+        rules, self._channels = Rules(), Channels()
+        self._finders: dict[str, Finder] = {"rules": rules, "channels": self._channels}
+        self._muting = Muting(self._history)
         self._incidents = Incidents(bundle, sensor, hindsight, rules.host_name)
         self._incidents.mute(allow or AllowList())
         self._health = Health(sensor)
@@ -183,6 +184,7 @@ class Detector:
             for finder in self._finders.values()
             for finding in finder.take(flows, batch, self._features.home.contain)
         ]
+        self._muting.note_names(self.allow, first, self._channels.latest_names)
         for finding in sorted(findings, key=lambda finding: (finding.position, finding.ts)):
             self._take_finding(finding, first + finding.position)
         self._release(history.now)
@@ -207,23 +209,15 @@ class Detector:
         end = history.first_waiting(now, count or history.count)
         if end <= history.released:
             return
-        self.counts["flagged"] += len(self._unmuted(self._judge.stage2(end)))
+        flagged = self._judge.stage2(end)
+        muted = self._muting.mute(self.allow, flagged, end)
+        self.counts["muted"] += muted
+        self.counts["flagged"] += len(flagged) - muted
         self._incidents.take_verdicts(history, end)
         # No flow before the first that still waits is to come.
         self._incidents.schedule.attend(history.clocks[min(end, history.count - 1) % SIZE])
         self._warnings += self._health.take(history, end, self._bundle)
         history.released = end
-
-    def _unmuted(self, flagged: np.ndarray) -> np.ndarray:
-        if not len(self.allow) or not len(flagged):
-            return flagged
-        at, family = flagged % SIZE, self._history.verdicts["family"]
-        for kind in FAMILIES.values():
-            own = at[family[at] == kind.number]
-            if len(own):
-                family[own[self.allow.mutes(kind.note, self._history.rows.take(own))]] = MUTED
-        self.counts["muted"] += int((family[at] == MUTED).sum())
-        return flagged[family[at] != MUTED]
 
     def _notices(self) -> list[Notice]:
         notices, self._warnings = self._incidents.schedule.notices() + self._warnings, []

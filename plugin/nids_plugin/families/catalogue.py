@@ -6,7 +6,9 @@ from nids_plugin.families import story
 from nids_plugin.families.family import (
     CHANNEL,
     FAILED,
+    HAMMERING,
     PAIR,
+    PROBING,
     SOURCE,
     SOURCE_AND_PORT,
     TALKED,
@@ -31,6 +33,7 @@ _CATALOGUE = (
             PAIR, enough=15, fades=HOUR, wider=(SOURCE_AND_PORT, SOURCE), only=FAILED
         ),
         named_targets=3,
+        pattern=PROBING,
         sentence=story.scanning,
         aliases=(
             "scanning", "port scan", "network scan", "probe", "reconnaissance",
@@ -71,7 +74,7 @@ _CATALOGUE = (
         keyed_by=TARGET,
         evidence=Evidence(TARGET, enough=50, fades=MINUTE, uniform=True),
         sentence=story.flooding,
-        if_probing="scan",
+        pattern=HAMMERING,
         aliases=(
             "DoS", "DDoS", "SYN flood", "UDP flood", "ICMP flood", "HTTP flood", "DoS Hulk",
             "DoS GoldenEye", "DoS attacks-Hulk", "DoS attacks-GoldenEye", "DDoS attack-HOIC",

@@ -31,6 +31,8 @@ CHANNEL = Scope(src=True, dst=True, port=True)
 
 # Kinds of flow. In one that TALKED, the source sent more than its half of a handshake.
 ANY, FAILED, TALKED = range(3)
+# What `features.patterns` tells: a packet at each of many ports, or a torrent at one.
+NO_PATTERN, PROBING, HAMMERING = range(3)
 
 
 class Evidence(NamedTuple):
@@ -83,7 +85,8 @@ class Family:
     outsiders_share: bool = True  # many outside sources with one target are one incident
     named_targets: int = 10  # incidents of one source at a time; its further victims share one
     has_lookalikes: bool = True  # the same flows could get another class, and only one is told
-    if_probing: str | None = None  # the family that its flows are, where they probe many ports
+    # Of two families with a pattern, a flow that shows the one's is never taken for the other.
+    pattern: int = NO_PATTERN
     success: str | None = None  # the family that a far larger flow of a reported attacker is
     lingers: bool = False  # it comes and goes, so only a day of silence ends it
     training: Training = Training()

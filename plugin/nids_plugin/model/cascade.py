@@ -8,13 +8,23 @@ from __future__ import annotations
 
 import numpy as np
 
-from nids_plugin.families import BENIGN, FAMILIES, family_of
+from nids_plugin.families import FAMILIES, family_of
+from nids_plugin.families.family import HAMMERING, NO_PATTERN, PROBING
 from nids_plugin.model.bundle import Bundle
 from nids_plugin.model.engines.base import Engine
 from nids_plugin.model.windows import SIDE, STAGE1, gather
 
 _BATCH = 1024  # windows in memory at once
 _EQUAL = 1e-6  # probabilities that differ by less are a tie
+
+
+def _by_pattern(patterns: list[int]) -> np.ndarray:
+    """For a flow's pattern and the class that the model gave it, the class that it gets."""
+    labels = np.tile(np.arange(len(patterns)), (1 + max(PROBING, HAMMERING), 1))
+    for own, other in ((PROBING, HAMMERING), (HAMMERING, PROBING)):
+        if own in patterns:
+            labels[own, np.array(patterns) == other] = patterns.index(own)
+    return labels
 
 
 class Cascade:
@@ -24,13 +34,9 @@ class Cascade:
         self.bundle, self._engine = bundle, engine
         manifest = bundle.manifest
         self._mean, self._scale = np.array([manifest.mean, manifest.scale], np.float32)
-        names = [BENIGN, *map(family_of, manifest.classes[1:])]
-        # For each class: its family's number, and its class where its flows probe many ports.
-        self.families, self.as_probes = np.zeros(len(names), np.intp), np.arange(len(names))
-        for label, name in enumerate(names[1:], 1):
-            self.families[label], instead = FAMILIES[name].number, FAMILIES[name].if_probing
-            if instead is not None and instead in names:
-                self.as_probes[label] = names.index(instead)
+        attacks = [FAMILIES[family_of(name)] for name in manifest.classes[1:]]
+        self.families = np.array([0, *(family.number for family in attacks)])  # 0 for benign
+        self.by_pattern = _by_pattern([NO_PATTERN, *(family.pattern for family in attacks)])
         self._same_family = (self.families[:, None] == self.families).astype(np.float32)
 
     def screen(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

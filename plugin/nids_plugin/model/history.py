@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from nids_plugin.features.facts import FACTS
 from nids_plugin.features.maker import COLUMNS, Described
-from nids_plugin.features.probing import is_port_probing
+from nids_plugin.features.patterns import patterns_of
 from nids_plugin.features.slots import claim, new_buckets, set_worth
 from nids_plugin.flows import ROW
 from nids_plugin.kernels import kernel
@@ -33,7 +33,7 @@ VERDICT = np.dtype(
         ("confidence", "f4"),
         ("baseline", "f4"),  # how many flows its channel has had: the column channel.flows_slow
         ("is_web", "u1"),  # HTTP or TLS, whose size says nothing of a login
-        ("probing", "u1"),  # one host's bare packets at many ports
+        ("pattern", "u1"),  # as `patterns_of` gives it
         ("label", "i2"),  # index into the model's classes
         ("family", "i2"),  # 0, MUTED, or a family's number
     ],
@@ -98,7 +98,7 @@ class History:
         self.verdicts[part].view(np.uint8)[:] = 0
         self.verdicts["baseline"][part] = batch.conn[:, _BASELINE]
         self.verdicts["is_web"][part] = batch.conn[:, _WEB] + batch.conn[:, _TLS]
-        self.verdicts["probing"][part] = is_port_probing(batch.conn)
+        self.verdicts["pattern"][part] = patterns_of(batch.conn)
         self.features[part], self.clocks[part] = batch.features, batch.facts["clock"]
         self.starts[part] = batch.facts["start"]
         keys = window_keys(self._window, batch)

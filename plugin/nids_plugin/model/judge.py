@@ -54,9 +54,9 @@ class Judge:
         at = numbers % SIZE
         for name in ("score", "confidence", "label"):
             verdicts[name][at] = verdicts[name][sampled % SIZE]
-        probes = at[verdicts["probing"][at] > 0]
-        verdicts["label"][probes] = self.cascade.as_probes[verdicts["label"][probes]]
-        verdicts["family"][at] = families = self.cascade.families[verdicts["label"][at]]
+        labels = self.cascade.by_pattern[verdicts["pattern"][at], verdicts["label"][at]]
+        verdicts["label"][at] = labels
+        verdicts["family"][at] = families = self.cascade.families[labels]
         return numbers[families > 0]
 
     def _score(self, numbers: np.ndarray, sampled: np.ndarray, screen: np.ndarray) -> int:

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from nids_plugin.families.family import NO_PATTERN
 from nids_plugin.features.column import log2p
 from nids_plugin.features.maker import COLUMNS, FeatureMaker
-from nids_plugin.features.probing import is_port_probing
+from nids_plugin.features.patterns import patterns_of
 from nids_plugin.model.history import HOLD_SECONDS
 from nids_plugin.model.windows import CHANNEL, CHANNEL_SECONDS, SIDE, window_keys, window_table
 from nids_trainer.data.dataset import Part
@@ -31,14 +32,13 @@ def samples(log: Log, rng: np.random.Generator, each: int, classes: Sequence[str
     features, clock = described.features, described.facts["clock"]
     labels = log.labels_in(classes)
     usable = (labels != UNKNOWN) & (described.facts["repeat"] == 0)
+    patterns = patterns_of(described.conn)
     for label, name in enumerate(log.classes[1:], 1):
-        training = record_of(name).training
+        training, pattern = record_of(name).training, record_of(name).pattern
         counts = described.conn[:, [COLUMNS.index(column) for column in training.shows_in]]
         early = counts.max(axis=1) < log2p(training.shows_from)
-        usable &= ~(early & (log.labels == label))
-    usable &= ~(
-        is_port_probing(described.conn) & log.attacks_where(lambda family: bool(family.if_probing))
-    )
+        is_anothers = ~np.isin(patterns, (NO_PATTERN, pattern)) & (pattern != NO_PATTERN)
+        usable &= ~((early | is_anothers) & (log.labels == label))
     rows = np.flatnonzero(usable)
     rows = rows[_choose(log.actors[rows], rng, each)]
     for label in np.unique(log.labels[rows]):  # nor does one capture outweigh the rest

@@ -53,6 +53,7 @@ class Channels:
         self._names, self._memory = Names(), Memory()
         self.state = dict(self._memory.state)
         self.state.update({f"names.{name}": array for name, array in self._names.state.items()})
+        self.latest_names: Named | None = None  # of the last batch
         # Both are in the order of their last use.
         self._reported: dict[str, dict[str, Any]] = {}
         self._suspects: dict[str, dict[str, Any]] = {}
@@ -66,7 +67,7 @@ class Channels:
 
     def take(self, flows: Flows, described: Described, is_inside: IsInside) -> list[Finding]:
         """Take the stream's next batch."""
-        named = self._names.take(flows)
+        named = self.latest_names = self._names.take(flows)
         contacts = contacts_of(flows, described, is_inside)
         if not len(contacts):
             return []

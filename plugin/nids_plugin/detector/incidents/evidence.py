@@ -142,7 +142,7 @@ def weigh(
         # In an incident, the judged flows stand for the rest.
         is_suspect = verdict["sampled"] != SETTLED
         if is_suspect and (not verdict["incident"] or verdict["sampled"] == number):
-            _doubt(cases, rules, families, facts, verdict["family"])
+            _doubt(cases, counts, rules, families, row, facts, verdict)
     return end, DONE, 0
 
 
@@ -244,15 +244,26 @@ def _stands_out(case: np.void, rule: np.void, level: int, sweep: np.void) -> boo
 
 @kernel()
 def _doubt(
-    cases: Cases, rules: np.ndarray, families: np.ndarray, facts: np.void, verdict: int
-) -> None:
-    """Hold a suspect against those of its cases that are of another family than its verdict."""
+    cases: Cases, counts: Tallies, rules: np.ndarray, families: np.ndarray, row: np.void,
+    facts: np.void, verdict: np.void,
+) -> None:  # fmt: skip
+    """Hold a suspect against those of its cases that are of another family than its verdict.
+
+    On a channel that has been reported, it is more of that attack, which the model got used to.
+    """
     for family in families:
-        for level in range(0 if family == verdict else rules[family]["scope_count"]):
+        rule = rules[family]
+        for level in range(0 if family == verdict["family"] else rule["scope_count"]):
             slot = find(cases.buckets, case_key(facts, rules, family, level))
-            if slot != ABSENT and cases.cases[slot]["failed"] == has_failed(facts):
-                _age(cases.cases[slot], facts["clock"], rules[family]["fades"])
-                cases.cases[slot]["doubts"] += _RIVAL_DOUBTS if verdict else 1
+            if slot == ABSENT or cases.cases[slot]["failed"] != has_failed(facts):
+                continue
+            case = cases.cases[slot]
+            _age(case, facts["clock"], rule["fades"])
+            case["doubts"] += _RIVAL_DOUBTS if verdict["family"] else 1
+            is_cleared = not verdict["family"] and not verdict["incident"]
+            if is_cleared and rule["scopes"][level].all() and _has_incident(case, counts):
+                count_flow(counts, case["tally"], row, facts, np.float32(0))
+                verdict["incident"] = case["serial"]
 
 
 @kernel()

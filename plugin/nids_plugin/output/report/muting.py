@@ -72,8 +72,8 @@ class Offers:
         domain = incident.latest.domain
         if not domain or not DOMAIN.fullmatch(domain):
             return by_address
-        # The model judges flows without their names, so an entry with a domain would leave its
-        # verdicts. It is used only where the address stands for other destinations too.
+        # A flow whose look-up the sensor missed has no name, and an entry with a domain would
+        # leave it. So the domain is used only where the address stands for other destinations too.
         if by_address.hides or not incident.all_targets or self._is_relayed(incident):
             return self._offer(incident, _narrowest(incident, incident.family, domain))
         return by_address

@@ -38,7 +38,7 @@ def test_a_flood_lists_its_largest_sources():
 
 def test_the_sample_flows_have_the_notices_port():
     log = sweep()
-    log.rows["dst_port"][5::7] = 139
+    log.rows["dst_port"][6] = 139
     notice = run(log)[0]
     ports = dict(zip(log.uid.to_pylist(), log.rows["dst_port"].tolist(), strict=True))
     assert {ports[uid] for uid in notice.uids} == {notice.p} == {445}

@@ -157,8 +157,9 @@ def _finish(site, written):
         status = sensor_status(site.state, "serve")
         return +Counter({name: status.get(name, 0) for name in ("flows", "events", "doubled")})
 
-    with contextlib.suppress(AssertionError):  # the caller sees how many are missing
-        until(lambda: counted() >= written)
+    with contextlib.suppress(AssertionError):  # if it stalls, the caller sees how many are missing
+        while not (before := counted()) >= written:
+            until(lambda before=before: counted() != before, pause=0.5)
     assert site.shipper.stop() == 0
     site.shipper.start()  # Zeek may not have taken every notice yet
     until(lambda: _all_delivered(site), pause=0.5)

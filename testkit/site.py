@@ -41,7 +41,7 @@ class Site:
             self.write(log, header(log))
         self._clock = folder / "clock"
         self._clock.write_text("0")
-        (folder / "nids.toml").write_text('state_dir = "state"\ncheckpoint_seconds = 3\n')
+        (folder / "nids.toml").write_text('state_dir = "state"\ncheckpoint_seconds = 5\n')
         plugin = [sys.executable, "-c", _PLUGIN, self._clock]
         config = ["--config", folder / "nids.toml"]
         eve = [] if with_zeek else ["--eve", self.alerts]

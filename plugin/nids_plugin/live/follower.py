@@ -108,7 +108,7 @@ class Follower:
             self.resting = True
             return None
         self._open_next()
-        if not self._fill():
+        if self.survey.stale or not self._fill():  # a file that has just moved may come first
             return None
         self._finish_ended()
         if parts := self._due_rows():
@@ -161,14 +161,11 @@ class Follower:
             self.survey.place.finish(identity)
         self._missing_since = min(self._missing_since, now) if missing else math.inf
         if missing and (self.survey.unreadable or now - self._missing_since < SEARCH):
-            self.survey.fault = self.survey.fault or next(iter(self.survey.unreadable), "")
+            self.survey.fault = self.survey.fault or next(iter(self.survey.unreadable.values()), "")
             self.survey.look_again(RETRY)
         elif missing:
             for identity in missing:
-                cause = (
-                    "it was rotated or emptied, and no copy was found; later files may be gone too"
-                )
-                self._gap(identity, cause, gaps.ARCHIVE_ADVICE)
+                self._gap(identity, gaps.NO_COPY, gaps.ARCHIVE_ADVICE)
                 self.survey.place.finish(identity, whole=False)
             self._missing_since = math.inf
 
@@ -221,8 +218,8 @@ class Follower:
 
     def _finish_ended(self) -> None:
         for identity, reading in list(self._readings.items()):
-            rotated = identity not in self.survey.live and not (self.fault or self.survey.stale)
-            reading.mark.complete = rotated and reading.at_end
+            maybe_live = identity in self.survey.live or reading.file.path in self.survey.unreadable
+            reading.mark.complete = reading.at_end and not maybe_live
             if reading.mark.complete and self._is_over(reading):
                 if reading.take_last_line():
                     reading.at_end = reading.mark.complete = False

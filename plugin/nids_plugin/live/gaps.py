@@ -22,6 +22,7 @@ from nids_plugin.notices import Notice
 from nids_plugin.units import DAY, HOUR, MINUTE
 
 GAP = "NIDS::Log_Gap"
+NO_COPY = "it was rotated or emptied, and no copy was found; later files may be gone too"
 ARCHIVE_ADVICE = "If rotated logs are kept elsewhere, name their folder with --archive"
 
 SHORTEST_HOLE = MINUTE  # restarting a sensor takes nearly this long
@@ -45,11 +46,13 @@ def note_rows(
     if last < progress.reached - SET_BACK and (not mark.begun or len(clock) >= DATING_ROWS):
         progress.reached = progress.first = first
     _note_pauses(progress, np.diff(clock[clock >= progress.reached]))
+    after_loss = False
     if not mark.begun:
         if _is_hole(mark, progress, first, rowless):
             found.append(_hole(identity, mark, progress, first))
+        after_loss = bool(found) or progress.broken
         mark.begun, progress.opened, progress.broken = True, mark.opened, False
-    if 0 < progress.reached < first:
+    if 0 < progress.reached < first and not after_loss:  # or one loss would excuse the next
         _note_pauses(progress, np.array([first - progress.reached]))
     progress.first, progress.reached = progress.first or first, max(progress.reached, last)
     progress.closed = mark.closed or progress.closed

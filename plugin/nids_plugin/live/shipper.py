@@ -54,7 +54,7 @@ class Shipper:
     def __init__(self, context: zmq.Context, settings: Settings, once: bool = False) -> None:
         _check(settings)
         self.settings, self.follower = settings, _follower(settings)
-        self.drained = False
+        self.drained = self._welcomed = False
         self.fault = ""
         self._context, self._once = context, once
         self._socket: zmq.Socket | None = None
@@ -69,7 +69,7 @@ class Shipper:
         self._flows = self._events = 0
         self._engine = self._detector_fault = ""
         self._stop_reading_at: float | None = None
-        self._row_at = self._heard_at = self._caught_up_at = time.monotonic()
+        self._heard_at = self._caught_up_at = time.monotonic()
         self._retry_at = 0.0
         self._connect()
         for path in self._followed():
@@ -163,7 +163,7 @@ class Shipper:
         self._socket = transport.connect(self._context, self.settings)
         self._run_id = ""  # set once the server has welcomed us
         self._sent = self._answered = self._stored = self._last_tick = 0
-        self._sent_at = self._connected_at = time.monotonic()
+        self._sent_at = self._flow_or_tick_at = self._connected_at = time.monotonic()
         self._rows_in: dict[int, tuple[int, int]] = {}  # each unanswered batch's flows and events
         origin = self._delivery.outbox.fact("origin")
         self._socket.send(encode(Hello(self._sensor, origin, self.settings.local_nets)))
@@ -186,14 +186,17 @@ class Shipper:
         flows = None if out_of_time else self._read()
         if flows is not None:
             self._request(link, Batch(*self._counters(), follower.place), flows)
-            self._row_at, self._rows_in[self._sent] = now, (len(flows), len(flows.events or ()))
+            self._rows_in[self._sent] = len(flows), len(flows.events or ())
+            if len(flows):
+                self._flow_or_tick_at = now
             return True
-        idle = now - self._row_at
+        idle = self._silence.seconds  # events do not end the wait of a flow for the next ones
         stopping = self._once or self._stop_reading_at is not None
         if out_of_time or (stopping and follower.caught_up):
             self._request(link, Tick(*self._counters(), follower.place, idle + DRAINED_IDLE))
             self._last_tick = self._sent
-        elif now - self._sent_at > TICK and follower.caught_up:
+        elif now - self._flow_or_tick_at > TICK and follower.caught_up:
+            self._flow_or_tick_at = now
             self._request(link, Tick(*self._counters(), follower.place, idle))
         elif now - self._sent_at > TICK:
             self._request(link, Ping(*self._counters()))
@@ -243,6 +246,9 @@ class Shipper:
         if not welcome.place and (welcome.damage or outbox.fact("checkpointed")):
             cause = welcome.damage or "its checkpoint is gone"
             self._delivery.store([losses.lost_checkpoint(cause, outbox.fact("place"))])
+        if welcome.place and outbox.is_new and not self._welcomed:
+            self._delivery.store([losses.lost_outbox(outbox.path, outbox.fact("origin"))])
+        self._welcomed = True
         self.follower.seek(welcome.place, outbox.fact("place"))
         self._run_id = welcome.run_id
 

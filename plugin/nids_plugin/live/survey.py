@@ -6,6 +6,7 @@ import contextlib
 import math
 import time
 from collections.abc import Container
+from pathlib import Path
 
 import numpy as np
 
@@ -46,10 +47,12 @@ class Survey:
         return self._due_at == -math.inf
 
     @property
-    def unreadable(self) -> list[str]:
-        return list(self._catalogue.unreadable.values())
+    def unreadable(self) -> dict[Path, str]:
+        """The files that could not be opened, each with the reason."""
+        return self._catalogue.unreadable
 
     def look_again(self, after: float = -math.inf) -> None:
+        """Have the next refresh come after so many seconds; by default, before any more is read."""
         self._due_at = min(self._due_at, time.monotonic() + after)
 
     def is_due(self) -> bool:
@@ -101,8 +104,7 @@ class Survey:
 
     def tidy(self) -> None:
         """Everything has been read, so the place may forget the oldest files."""
-        if not self.fault:
-            self.place.forget(on_disk=(entry.identity for entry in self._catalogue.rotated))
+        self.place.forget(on_disk=(entry.identity for entry in self._catalogue.rotated))
 
     def _list(self) -> object:
         """Changes when a live file appears, goes, is replaced, or gets its first row."""
@@ -118,7 +120,7 @@ class Survey:
         catalogue, paths = self._catalogue, self._sources.live()
         self.has_live_files = bool(paths)
         catalogue.refresh_live(paths)
-        self.fault = next(iter(self.unreadable), "")
+        self.fault = next(iter(self.unreadable.values()), "")
         self.live = {entry.identity: entry for entry in catalogue.live if entry.identity}
         catalogue.refresh_rotated(self._is_past)
 

@@ -20,6 +20,15 @@ def damaged_outbox(cause: str, saved: int, kept_as: Path, occasion: str) -> Noti
     )
 
 
+def lost_outbox(path: Path, occasion: str) -> Notice:
+    return _fault(
+        f"The outbox {path} was deleted or emptied while the plugin was stopped",
+        "Notices that were waiting for delivery are lost; `nids-plugin scan` on the logs finds"
+        " them again",
+        occasion,
+    )
+
+
 def lost_checkpoint(cause: str, occasion: str) -> Notice:
     return _fault(
         f"The detector has lost its host history and its open incidents: {cause}",

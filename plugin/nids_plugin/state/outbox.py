@@ -136,7 +136,8 @@ class Outbox:
             self._facts: dict[str, str] = dict(db.execute("select name, value from facts"))
             (last,) = db.execute("select max(number) from notices").fetchone()
             self.newest = max(last or 0, self.delivered)
-        if not self.fact("origin"):
+        self.is_new = not self.fact("origin")
+        if self.is_new:
             self.keep("origin", secrets.token_hex(8))
 
     def _known_as(self, notice: Notice, run_id: str) -> str:

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from nids_plugin.live import catalogue
 from nids_plugin.live import follower as module
 from tests.plugin.live.files import HEADER, append, follow, pack, read, rows
 
@@ -184,3 +185,21 @@ def test_any_history_gives_each_row_once(tmp_path_factory, steps):
         assert not follower.gaps
     follower.close()
     assert sorted(found) == list(range(written))
+
+
+def test_a_log_that_cannot_be_read_is_a_fault_and_holds_up_no_other(log, monkeypatch):
+    class Closed(catalogue.LogFile):
+        def __init__(self, path):
+            if path.name == "dns.log":
+                raise PermissionError(13, "Permission denied")
+            super().__init__(path)
+
+    monkeypatch.setattr(catalogue, "LogFile", Closed)
+    monkeypatch.setattr(module, "MAX_OPEN", 3)
+    append(log.with_name("dns.log"), "")
+    place = follow(log).place
+    for number in range(9):
+        append(log.with_name(f"conn.{number}.log"), HEADER + rows(number, number + 1))
+    follower = follow(log, place=place)
+    assert read(follower) == list(range(9))
+    assert "dns.log: Permission denied" in follower.fault

@@ -85,6 +85,13 @@ def test_one_outage_does_not_hide_the_next_loss(log):
     assert len(gaps_after(log, place)) == 1
 
 
+def test_one_loss_does_not_hide_the_next(log):
+    place = stopped_after(log, HEADER + hour(0))
+    for number in (2, 4, 6, 8):
+        append(log.with_name(f"conn.{number}.log"), HEADER + hour(number))
+    assert len(gaps_after(log, place)) == 4
+
+
 def test_a_rotated_file_that_was_read_to_its_end_may_be_deleted(log):
     append(log, HEADER + hour(0))
     follower = follow(log)

@@ -1,6 +1,7 @@
 """Both halves in this thread, a step at a time, over real sockets."""
 
 import contextlib
+import itertools
 import shutil
 import socket
 from dataclasses import replace
@@ -17,7 +18,7 @@ from nids_plugin.live.server import Server
 from nids_plugin.live.shipper import Shipper
 from nids_plugin.notices import SENSOR_FAULT
 from nids_plugin.settings import load_settings
-from testkit import builders
+from testkit import builders, other_logs
 from testkit.rig import attackers, json_lines, until
 
 
@@ -225,3 +226,29 @@ def test_a_connection_that_is_logged_twice_counts_once_across_a_restart(bench):
         server = bench.serve()
     bench.drain(bench.ship("north"))
     assert (told(server)["flows"], told(server)["doubled"]) == (30, 30)
+
+
+def test_an_outbox_that_was_emptied_while_the_shipper_was_stopped_is_reported(bench):
+    bench.serve()
+    bench.write("north", builders.calm(30))
+    bench.drain(bench.ship("north"))
+    (bench.folder / "north/private/outbox.sqlite").write_bytes(b"")
+    bench.halves[0].watches["north"].heard_at -= 3600  # to it, this is another machine
+    bench.drain(bench.ship("north"))
+    assert ["outbox" in text for text in bench.faults("north")] == [True]
+
+
+def test_events_that_keep_coming_do_not_hold_back_the_flows_verdicts(bench):
+    bench.serve()
+    north, lookups = bench.ship("north"), itertools.count()
+    bench.write("north", builders.scan(100, seconds=0.01))
+
+    def look_up():
+        lookup = other_logs.zeek_record("dns", builders.START + next(lookups) / 1e4)
+        with (bench.folder / "dns.log").open("a") as log:
+            log.write(other_logs.as_json([lookup]))
+        north.step()
+        bench.until(lambda: north.follower.caught_up)
+
+    bench.until(lambda: look_up() or bench.attackers("north"))
+    assert told(north)["events"] > 0 and told(north)["logs"] == ["north.log", "dns.log"]

@@ -73,6 +73,10 @@ _COLUMNS = (
         lambda share: f"{share:.0%} of the messages repeat a recent size",
     ),
     Column(
+        "size", BYTES, "What the host sends in a typical connection",
+        lambda sent: f"each connection sends about {size(sent)}",
+    ),
+    Column(
         "held", SHARE, "How much of a gap a connection stays open for",
         lambda share: f"a connection is open {share:.0%} of the time",
     ),
@@ -85,7 +89,7 @@ _COLUMNS = (
         lambda time: f"one connection lasted {span(time)}",
     ),
     Column(
-        "upload", BYTES, "The most that the host has sent within about 12 h",
+        "upload", BYTES, "The most that the host has sent without a long pause",
         lambda sent: f"{size(sent)} sent",
     ),
     Column(
@@ -209,12 +213,13 @@ def measure(reviews: Reviews) -> Measures:
         "jitter_inside": _known(inside & marked(names.HTTP | names.TLS), jitter),
         "active": active,
         "same_size": _known(timed & ((channel["flows"] > 2) | http), channel["same_size"]),
+        "size": channel["size"],
         "held": _known(
             timed & (channel["flows"] > 2) & (channel["events"] < 2 * channel["flows"] + 2),
             np.minimum(channel["duration"] / np.maximum(channel["gap"], 1), 1),
         ),
         "midstream": channel["midstream"],
-        "longest": channel["longest"],
+        "longest": np.where(marked(POOL), 0, channel["longest"]),
         "upload": sent,
         "upload_share": _ratio(sent, sent + channel["most_received"]),
         "over_host": _ratio(sent, channel["host_before"]),

@@ -167,7 +167,7 @@ def _update(
             if new:
                 channels[slot] = no_channel[0]
                 channel["first"], channel["marks"] = contact["ts"], POOL * is_pool
-                channel["faded_at"] = channel["reviewed_at"] = now
+                channel["reviewed_at"] = now
                 if not is_pool:
                     _count_channel(host, contact, uses[contact["dst_port"]])
             channel["host"], channel["destination"] = host_slot, destination_slot

@@ -19,9 +19,9 @@ CHANNEL = np.dtype(
         ("first", "f8"),  # in the log's time
         ("last", "f8"),
         ("base", "f8"),  # of `times`
-        ("faded_at", "f8"),
+        ("flowed_at", "f8"),  # its latest flow
+        ("summed_at", "f8"),  # since when `sent` and `received` have been adding up
         ("reviewed_at", "f8"),
-        ("compared_at", "f8"),  # when its upload was given the baselines below; 0 after a pause
         ("dst_hi", "u8"),  # the latest address
         ("dst_lo", "u8"),
         ("host_key", "u4"),  # the low halves, to tell whether the slots below have been reused
@@ -44,7 +44,7 @@ CHANNEL = np.dtype(
         ("duration", "f4"),
         ("midstream", "f4"),
         ("longest", "f4"),  # connection
-        ("sent", "f4"),  # fading
+        ("sent", "f4"),
         ("received", "f4"),
         ("open_sent", "f4"),  # by a connection that has not ended
         ("open_received", "f4"),
@@ -57,6 +57,7 @@ CHANNEL = np.dtype(
         ("dst_port", "u2"),
         ("proto", "u1"),
         ("kept", "u1"),  # of `times`
+        ("compared", "u1"),  # 1 if this sum has been given its baselines
     ],
     align=True,
 )

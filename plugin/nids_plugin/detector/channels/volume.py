@@ -14,9 +14,9 @@ from nids_plugin.kernels import Number, inner
 from nids_plugin.units import DAY, HOUR
 
 LEAST_UPLOAD = 1e6  # bytes
-_UPLOAD_FADES = 12 * HOUR  # so an upload in many pieces adds up
 _UPLOAD_SETTLES, _BASELINE_FADES = 12 * HOUR, 45 * DAY  # a monthly backup is still remembered
-# A slow upload is compared with what came before it, until it pauses or has become routine.
+# The pieces of an upload add up, and are compared with what came before them, until they pause or
+# have become routine.
 _PAUSE, _LONGEST_UPLOAD = 6 * HOUR, 2 * DAY
 _AVERAGED = 16  # flows
 _SAME_SIZE = 0.06  # the share by which two sizes may differ
@@ -65,14 +65,14 @@ def _repeats(sizes: np.ndarray, size: Number) -> bool:
 
 @inner
 def _add_bytes(channel: np.void, contact: np.void) -> None:
-    silence = contact["clock"] - channel["faded_at"]
-    if silence > _PAUSE and not contact["marks"] & of.UPDATE:
-        channel["compared_at"] = 0
-    left = fade(silence, _UPLOAD_FADES)
-    channel["faded_at"] = contact["clock"]
-    channel["sent"] *= left
-    channel["received"] *= left
-    if contact["marks"] & of.HALF_SEEN:  # its sizes are a guess
+    now = contact["clock"]
+    paused = now - channel["flowed_at"] > _PAUSE and not contact["marks"] & of.UPDATE
+    if paused or now - channel["summed_at"] > _LONGEST_UPLOAD:
+        channel["sent"] = channel["received"] = channel["compared"] = 0
+        channel["summed_at"] = now
+    channel["flowed_at"] = now
+    # The sizes of a half-seen flow are a guess, and a pool is there for its rhythm alone.
+    if contact["marks"] & of.HALF_SEEN or channel["marks"] & POOL:
         return
     if contact["marks"] & of.OPEN:  # each row has the totals so far
         channel["open_sent"], channel["open_received"] = contact["sent"], contact["received"]
@@ -91,14 +91,14 @@ def note_upload(channel: np.void, destination: np.void, host: np.void, now: floa
         return False
     channel["most_sent"] = sent
     channel["most_received"] = channel["received"] + channel["open_received"]
-    if sent < LEAST_UPLOAD or sent < channel["most_received"] or channel["marks"] & POOL:
+    if sent < LEAST_UPLOAD or sent < channel["most_received"]:
         return False
     # Copies to the site's own servers are no baseline for what leaves it.
     leaving = np.float32(0) if of.stays_inside(channel["marks"]) else sent
     baselines = _baseline(host, leaving, now), _baseline(destination, sent, now)
-    if not channel["compared_at"] or now - channel["compared_at"] > _LONGEST_UPLOAD:
+    if not channel["compared"]:
         channel["host_before"], channel["destination_before"] = baselines
-        channel["compared_at"] = now
+        channel["compared"] = 1
     return math.floor(2 * log2p(sent)) > math.floor(2 * log2p(peak))
 
 

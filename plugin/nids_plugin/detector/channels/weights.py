@@ -82,6 +82,7 @@ _BEACON: Weights = {
     "jitter": {0.03: 0, 0.1: 1},
     "jitter_inside": {0.05: 0, 0.15: 2.5},
     "same_size": {0.3: -0.5, 0.6: 0, 0.9: 1.75},  # "anything for me?", "no"
+    "size": {MB: 0, 10 * MB: -6},  # an upload in pieces, and judged as that
     "held": {0.5: 0, 0.9: -0.75},  # a long poll, renewed when it ends
     "midstream": {0.2: 0, 0.6: -5},  # the sensor cuts an idle connection at each keep-alive
     # A pool is a guess, and one of a few addresses shows nothing that its channels do not.

@@ -1,8 +1,6 @@
-import numpy as np
-
 from nids_plugin.units import DAY, HOUR
 from testkit.builders import START, calm
-from testkit.channels import Watcher, findings, leads, office, polls, transfer
+from testkit.channels import Watcher, findings, leads, office, polls, timer, transfer
 from testkit.events import CLIENT, OUTSIDER, SERVER, stream
 
 GB = 1e9
@@ -15,10 +13,12 @@ def test_a_large_upload_needs_no_history():
     assert "sent 20 GB" in found.sentence
 
 
-def test_pieces_add_up():
-    ts = START + np.cumsum(np.random.default_rng(0).exponential(30, 200))
-    found = findings(polls(ts, src_bytes=GB / 10, src_packets=70e3, dst_bytes=1e6))
+def test_pieces_on_a_timer_add_up_to_one_upload_and_are_no_beacon():
+    pieces = polls(timer(200, 30), src_bytes=GB / 10, src_packets=70e3, dst_bytes=1e6)
+    found = findings(office(), pieces)
     assert {finding.family for finding in found} == {"exfiltration"}
+    assert sum(finding.n for finding in found) in range(180, 201)
+    assert "sent 20 GB" in leads(pieces)[0].sentence
 
 
 def test_downloads_calls_and_copies_inside_are_quiet():

@@ -9,8 +9,9 @@ import numpy as np
 from nids_plugin import arrays
 from nids_plugin.detector.channels.ports import CHATTER, USES
 from nids_plugin.events import LOG, Events
+from nids_plugin.features.column import log2p
 from nids_plugin.features.facts import has_failed
-from nids_plugin.features.maker import Described
+from nids_plugin.features.maker import COLUMNS, Described
 from nids_plugin.features.names import PROXIED
 from nids_plugin.flows import LOCAL, NO_SERVICE, SERVICE, STATE, TCP, UDP, Flows
 from nids_plugin.kernels import kernel
@@ -27,7 +28,10 @@ OTHER_PROTOCOL = 1 << 19  # it recognised something else
 MIDSTREAM = 1 << 20  # the sensor did not see the connection open
 OPEN = 1 << 21  # more rows of this connection will come
 UPDATE = 1 << 22  # there has been one before
+ANSWERED = 1 << 23
 
+# A failed connection counts once its host has tried that service about this often in a few hours.
+_RETRIES, _TRIES_COLUMN = 4, COLUMNS.index("channel.flows_slow")
 _BULKY = 1e6  # bytes sent, from which name or time traffic is worth following as an upload
 _WEB_SERVICES = (SERVICE["http"], SERVICE["tls"], SERVICE["quic"])
 _NO_EXCUSE = (NO_SERVICE, SERVICE["irc"])  # bots are among the last users of IRC
@@ -64,15 +68,17 @@ def stays_inside(marks: int) -> bool:
 
 
 def contacts_of(flows: Flows, described: Described, is_inside: IsInside) -> np.ndarray:
-    """What local hosts began and got an answer to, in the stream's order.
+    """What local hosts began and got an answer to, or keep trying, in the stream's order.
 
-    Probes and spoofed packets get no answer, so a sweep or a flood never reaches the memory.
+    Probes and spoofed packets do neither, so a sweep or a flood does not reach the memory.
     """
     found = np.empty(len(flows), CONTACT)
     if len(flows):
         # `described` has pulled in the starts that lie far ahead, as a slow beacon's can.
         began = np.ascontiguousarray(flows.rows["ts"])
-        found = found[: _of_flows(described.rows, described.facts, began, USES, found)]
+        found = found[
+            : _of_flows(described.rows, described.facts, described.conn, began, USES, found)
+        ]
     if flows.events is None:
         return found
     inner = _of_events(flows.events, is_inside)
@@ -82,13 +88,18 @@ def contacts_of(flows: Flows, described: Described, is_inside: IsInside) -> np.n
 
 @kernel()
 def _of_flows(
-    rows: np.ndarray, all_facts: np.ndarray, began: np.ndarray, uses: np.ndarray, found: np.ndarray
-) -> int:
+    rows: np.ndarray, all_facts: np.ndarray, columns: np.ndarray, began: np.ndarray,
+    uses: np.ndarray, found: np.ndarray,
+) -> int:  # fmt: skip
     count = 0
     for i in range(len(rows)):
         row, facts = rows[i], all_facts[i]
-        if row["src_local"] != LOCAL or has_failed(facts):
+        if row["src_local"] != LOCAL:
             continue
+        if has_failed(facts):
+            dials = row["proto"] == TCP and row["dst_local"] != LOCAL and not facts["reply_only"]
+            if not dials or columns[i, _TRIES_COLUMN] < log2p(_RETRIES):
+                continue
         if row["proto"] != TCP and row["proto"] != UDP:
             continue
         if uses[row["dst_port"]] == CHATTER and row["src_bytes"] < _BULKY:
@@ -105,6 +116,7 @@ def _of_flows(
         marks = INSIDE if row["dst_local"] == LOCAL else 0
         marks |= HALF_SEEN if facts["half_seen"] else 0
         marks |= MIDSTREAM if row["proto"] == TCP and row["state"] == _OTH else 0
+        marks |= 0 if has_failed(facts) else ANSWERED
         marks |= OPEN if row["open"] else 0
         marks |= UPDATE if row["update"] else 0
         if row["service"] not in _NO_EXCUSE:
@@ -125,5 +137,6 @@ def _of_events(events: Events, is_inside: IsInside) -> np.ndarray:
     found["began"], found["index"] = rows["ts"], index
     found["sent"], found["received"] = rows["sent"] + rows["uri_length"], rows["received"]
     found["source"] = np.where(rows["log"] == LOG["http"], REQUEST, HANDSHAKE)
-    found["marks"] = np.where(is_inside(rows["dst_hi"], rows["dst_lo"]), INSIDE, 0) | WEB_PROTOCOL
+    found["marks"] = np.where(is_inside(rows["dst_hi"], rows["dst_lo"]), INSIDE, 0)
+    found["marks"] |= WEB_PROTOCOL | ANSWERED
     return found

@@ -61,7 +61,7 @@ _COLUMNS = (
         lambda jitter: f"the gaps are scattered by {jitter:.0%}",
     ),
     Column(
-        "jitter_inside", SHARE, "`jitter`, for requests or handshakes to a home network",
+        "jitter_inside", SHARE, "`jitter`, for HTTP or TLS to a home network",
         lambda _: "the site's own pollers seldom scatter their gaps",
     ),
     Column(
@@ -150,6 +150,7 @@ _COLUMNS = (
     _flag("other_web_port", "the port is a spare one for the web"),
     _flag("service_port", "clients commonly poll this port, or stay connected to it"),
     _flag("other_protocol", "the protocol is a known one, and not the web's"),
+    _flag("unanswered", "no connection has succeeded"),
     _flag("udp", "it runs over UDP"),
     _flag("suspect", "the host has another channel that looks like command and control"),
 )  # fmt: skip
@@ -210,7 +211,7 @@ def measure(reviews: Reviews) -> Measures:
         "gap": _known(timed, channel["gap"]),
         "unvetted_gap": _known(timed & unvetted, channel["gap"]),
         "jitter": jitter,
-        "jitter_inside": _known(inside & marked(names.HTTP | names.TLS), jitter),
+        "jitter_inside": _known(inside & marked(of.WEB_PROTOCOL), jitter),
         "active": active,
         "same_size": _known(timed & ((channel["flows"] > 2) | http), channel["same_size"]),
         "size": channel["size"],
@@ -249,6 +250,7 @@ def measure(reviews: Reviews) -> Measures:
         "other_web_port": (use == ports.OTHER_WEB) & ~proxied,
         "service_port": ((use == ports.SERVICE) | rpc) & ~proxied,
         "other_protocol": marked(of.OTHER_PROTOCOL) & ~marked(of.WEB_PROTOCOL) & (use != ports.WEB),
+        "unanswered": ~marked(of.ANSWERED),
         "udp": channel["proto"] == UDP,
         "suspect": np.zeros(len(channel)),
     }  # fmt: skip

@@ -170,6 +170,8 @@ def _update(
                 channel["reviewed_at"] = now
                 if not is_pool:
                     _count_channel(host, contact, uses[contact["dst_port"]])
+            elif channel["marks"] & ~contact["marks"] & of.ANSWERED:
+                break  # retries during an outage would blur the rhythm of a channel that works
             channel["host"], channel["destination"] = host_slot, destination_slot
             channel["host_key"], channel["destination_key"] = host_keys[i], destination_keys[i]
             channel["destinations"] |= _bit(destination_keys[i], 32)
@@ -265,5 +267,5 @@ def _joins_pool(channel: np.void) -> bool:
     return (
         channel["flows"] >= _POOLED_FROM
         and channel["same_size"] > _POOLED_SAME_SIZE
-        and not channel["marks"] & _NOT_POOLED
+        and channel["marks"] & (_NOT_POOLED | of.ANSWERED) == of.ANSWERED
     )

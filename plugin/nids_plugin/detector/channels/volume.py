@@ -37,7 +37,8 @@ def add_sizes(channel: np.void, contact: np.void) -> None:
             compared = channel["events"]
     else:
         _add_bytes(channel, contact)
-        channel["longest"] = max(channel["longest"], contact["duration"])
+        if marks & of.ANSWERED:
+            channel["longest"] = max(channel["longest"], contact["duration"])
         if not marks & of.UPDATE:
             channel["flows"] += 1
             rate = np.float32(1) / min(channel["flows"], _AVERAGED)
@@ -71,8 +72,8 @@ def _add_bytes(channel: np.void, contact: np.void) -> None:
         channel["sent"] = channel["received"] = channel["compared"] = 0
         channel["summed_at"] = now
     channel["flowed_at"] = now
-    # The sizes of a half-seen flow are a guess, and a pool is there for its rhythm alone.
-    if contact["marks"] & of.HALF_SEEN or channel["marks"] & POOL:
+    # A half-seen flow's sizes are a guess, a failed one carried nothing, and a pool is only timed.
+    if contact["marks"] & (of.HALF_SEEN | of.ANSWERED) != of.ANSWERED or channel["marks"] & POOL:
         return
     if contact["marks"] & of.OPEN:  # each row has the totals so far
         channel["open_sent"], channel["open_received"] = contact["sent"], contact["received"]

@@ -62,6 +62,8 @@ _PROTOCOL: Weights = {
     "service_port": _if_so(-4),
     "other_protocol": _if_so(-2),
     "udp": _if_so(-1.5),  # calls, games and tunnels keep their paths open
+    # A controller may be down, but so are many servers that forgotten software keeps trying.
+    "unanswered": _if_so(-4),
     "posts": _if_so(1),
     "referred": _if_so(-2),  # a page that refreshes itself
     "lone_browser": _if_so(1.5),  # honest agents give their own names

@@ -144,3 +144,11 @@ def test_keep_alives_that_the_sensor_cut_apart_are_quiet():
 def test_random_visits_are_quiet():
     visits = START + np.cumsum(np.random.default_rng(0).exponential(MINUTE, 3000))
     assert not told(mix(calm(3000, seconds=DAY), polls(visits)))
+
+
+def test_a_controller_that_is_down_is_a_lead():
+    tries = polls(timer(300, MINUTE), state="S0", dst_port=4711, dst_packets=0, dst_bytes=0)
+    tries.rows["src_packets"], tries.rows["src_bytes"] = 3, 156
+    assert not told(office(), tries)
+    best = leads(office(), tries)[0]
+    assert best.dst == OUTSIDER and "no connection has succeeded" in best.why

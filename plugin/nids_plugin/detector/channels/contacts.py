@@ -76,9 +76,8 @@ def contacts_of(flows: Flows, described: Described, is_inside: IsInside) -> np.n
     if len(flows):
         # `described` has pulled in the starts that lie far ahead, as a slow beacon's can.
         began = np.ascontiguousarray(flows.rows["ts"])
-        found = found[
-            : _of_flows(described.rows, described.facts, described.conn, began, USES, found)
-        ]
+        count = _of_flows(described.rows, described.facts, described.conn, began, USES, found)
+        found = found[:count]
     if flows.events is None:
         return found
     inner = _of_events(flows.events, is_inside)

@@ -26,7 +26,7 @@ RANK = Unit("dynamic DNS, unlisted, hosted, listed or well known: 0 to 4", float
 _DNS_SEEN_SHARE, _DNS_SEEN_CHANNELS = 0.4, 1.5
 _CACHED_FOR = 2 * HOUR
 _LEAST_GREETING = 600  # bytes sent, below which there may have been no protocol to recognise
-_PEERS_STAY = 2 * DAY  # those of file sharing and calls do not last as long
+_PEERS_STAY, _PEERS_BEATS = 2 * DAY, 48  # those of file sharing and calls keep no timer so long
 _CLEAR_TIMER = 0.8  # the least `steady` at which scatter is a timer's, and not chance
 _POPULARITY = {
     DYNAMIC: "the name is from a dynamic DNS service",
@@ -204,6 +204,7 @@ def measure(reviews: Reviews) -> Measures:
     may_be_peer = direct & (use == ports.ODD) & unresolved & ~marked(of.WEB_PROTOCOL)
     unvetted = ~sees_dns & ~marked(names.HTTP | names.TLS | names.RESOLVED) & (use == ports.WEB)
     active = channel["last"] - channel["first"]
+    lasting = (active >= _PEERS_STAY) & (channel["beats"] >= _PEERS_BEATS)
     jitter = _known(timed & (channel["steady"] > _CLEAR_TIMER), channel["jitter"])
     return {
         "steady": np.where(timed, channel["steady"], 0),
@@ -228,7 +229,7 @@ def measure(reviews: Reviews) -> Measures:
         "hosts": hosts,
         "bystanders": site["hosts"] / hosts,
         "unseen_for": np.maximum(watched, 0),
-        "peers": _known(may_be_peer & (active < _PEERS_STAY), host["peers"]),
+        "peers": _known(may_be_peer & ~lasting, host["peers"]),
         "polled": _known(inside, host["inside"]),
         "rotation": _known(marked(POOL), _bits(channel["destinations"])),
         "popularity": _known(~inside & (destination["name"][:, 0] != 0), DYNAMIC),

@@ -55,7 +55,7 @@ def data(tmp_path):
     )
     (tmp_path / "networks/sites.csv").write_text(
         "site,group,conn_rows,logs,known_attacks\n"
-        "office,c,600,conn dns ssl http,none\nedge,d,2000,conn,inbound scans of 10.0.0.9\n"
+        "office,c,600,conn dns ssl http,none\nedge,d,2000,conn,scans from 10.0.0.5 to 10.0.0.9\n"
     )
     return tmp_path
 

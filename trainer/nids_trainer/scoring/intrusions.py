@@ -34,7 +34,8 @@ FIRST_LEADS = 5  # that a hunter is taken to read
 _BUSY_SITES = 2  # that attacks are moved into, in turn
 _DAY_FOLDER = re.compile(r"\d{4}-\d\d-\d\d")
 _ADDRESS = r"\d+\.\d+\.\d+\.\d+(?:/\d+)?"
-_VICTIMS = re.compile(rf"(?:\bof|\bto|->)((?: (?:and )?{_ADDRESS})+)")
+# "from A to B" excuses only what is done to B: A may be a NAT, with every other user behind it.
+_VICTIMS = re.compile(rf"(?:\bof|(?:from {_ADDRESS} )?\bto|->)((?: (?:and )?{_ADDRESS})+)")
 
 Site = dict[str, str]  # one line of sites.csv
 

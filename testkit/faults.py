@@ -41,6 +41,9 @@ def scene(number, flows):
         attacks.append(builders.flood(4000, victim, start + 70, seed=number))
     rest = flows - sum(map(len, attacks))
     calm = builders.calm(rest, number, start, SCENE_SECONDS, hosts=rest // 20)
+    # A sensor logs a flow when it has ended, so none may last into the next scene.
+    time_left = start + SCENE_SECONDS - calm.rows["ts"]
+    calm.rows["duration"] = calm.rows["duration"].clip(max=time_left.round(6))
     records = other_logs.beside(calm)
     connection = ("uid", "id.orig_h", "id.orig_p", "id.resp_h")
     records["http"] = [

@@ -5,7 +5,7 @@ from __future__ import annotations
 from nids_plugin.families import story
 from nids_plugin.families.family import (
     CHANNEL,
-    FAILED,
+    FAILED_TRY,
     HAMMERING,
     PAIR,
     PROBING,
@@ -30,7 +30,7 @@ _CATALOGUE = (
         harm=1,
         keyed_by=CHANNEL,
         evidence=Evidence(
-            PAIR, enough=15, fades=HOUR, wider=(SOURCE_AND_PORT, SOURCE), only=FAILED
+            PAIR, enough=15, fades=HOUR, wider=(SOURCE_AND_PORT, SOURCE), only=FAILED_TRY
         ),
         named_targets=3,
         pattern=PROBING,
@@ -53,7 +53,7 @@ _CATALOGUE = (
         harm=2,
         keyed_by=CHANNEL,
         evidence=Evidence(
-            CHANNEL, enough=8, fades=4 * HOUR, share=0.3, wider=(SOURCE_AND_PORT,),
+            CHANNEL, enough=8, fades=8 * HOUR, share=0.4, wider=(SOURCE_AND_PORT,),
             only=TALKED,
         ),
         success="login",

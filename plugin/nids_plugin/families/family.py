@@ -29,8 +29,9 @@ SOURCE, TARGET = Scope(src=True), Scope(dst=True)
 PAIR, SOURCE_AND_PORT = Scope(src=True, dst=True), Scope(src=True, port=True)
 CHANNEL = Scope(src=True, dst=True, port=True)
 
-# Kinds of flow. In one that TALKED, the source sent more than its half of a handshake.
-ANY, FAILED, TALKED = range(3)
+# Kinds of flow. A FAILED_TRY is no retry. In one that TALKED, the source sent more than its half
+# of a handshake.
+ANY, FAILED_TRY, TALKED = range(3)
 # What `features.patterns` tells: a packet at each of many ports, or a torrent at one.
 NO_PATTERN, PROBING, HAMMERING = range(3)
 

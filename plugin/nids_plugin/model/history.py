@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from nids_plugin.features.column import log2p
 from nids_plugin.features.facts import FACTS
 from nids_plugin.features.maker import COLUMNS, Described
 from nids_plugin.features.patterns import patterns_of
@@ -33,6 +34,7 @@ VERDICT = np.dtype(
         ("confidence", "f4"),
         ("baseline", "f4"),  # how many flows its channel has had: the column channel.flows_slow
         ("is_web", "u1"),  # HTTP or TLS, whose size says nothing of a login
+        ("is_retry", "u1"),  # its channel had a flow within the last minute or so
         ("pattern", "u1"),  # as `patterns_of` gives it
         ("label", "i2"),  # index into the model's classes
         ("family", "i2"),  # 0, MUTED, or a family's number
@@ -40,6 +42,7 @@ VERDICT = np.dtype(
     align=True,
 )
 _BASELINE, _WEB, _TLS = map(COLUMNS.index, ("channel.flows_slow", "web_service", "tls_service"))
+_RECENT, _RETRIED = COLUMNS.index("channel.flows_mid"), 1.5
 
 
 class Ring(NamedTuple):
@@ -98,6 +101,7 @@ class History:
         self.verdicts[part].view(np.uint8)[:] = 0
         self.verdicts["baseline"][part] = batch.conn[:, _BASELINE]
         self.verdicts["is_web"][part] = batch.conn[:, _WEB] + batch.conn[:, _TLS]
+        self.verdicts["is_retry"][part] = batch.conn[:, _RECENT] > log2p(_RETRIED)
         self.verdicts["pattern"][part] = patterns_of(batch.conn)
         self.features[part], self.clocks[part] = batch.features, batch.facts["clock"]
         self.starts[part] = batch.facts["start"]

@@ -15,7 +15,7 @@ import numpy as np
 
 from nids_plugin.detector.incidents.tally import Tallies, count_flow
 from nids_plugin.families import BY_NUMBER
-from nids_plugin.families.family import FAILED, TALKED
+from nids_plugin.families.family import FAILED_TRY, TALKED
 from nids_plugin.features.column import log2p
 from nids_plugin.features.context import fade, worth_of
 from nids_plugin.features.facts import FACTS, has_failed, key_of
@@ -172,7 +172,7 @@ def _add(cases: Cases, counts: Tallies, ring: Ring, rules: np.ndarray, number: i
     row, facts, verdict = ring.rows[at], ring.facts[at], ring.verdicts[at]
     family, clock = verdict["family"], facts["clock"]
     rule = rules[family]
-    weight = verdict["confidence"] if _is_evidence(row, facts, rule["only"]) else 0.0
+    weight = verdict["confidence"] if _is_evidence(row, facts, verdict, rule["only"]) else 0.0
     ready, ready_slot, place = ABSENT, ABSENT, ABSENT
     for level in range(rule["scope_count"]):  # from the narrowest
         slot, new = claim(cases.buckets, case_key(facts, rules, family, level))
@@ -206,10 +206,10 @@ def _add(cases: Cases, counts: Tallies, ring: Ring, rules: np.ndarray, number: i
 
 
 @kernel(inline="always")
-def _is_evidence(row: np.void, facts: np.void, only: int) -> bool:
+def _is_evidence(row: np.void, facts: np.void, verdict: np.void, only: int) -> bool:
     if only == TALKED:
         return not has_failed(facts) and (row["proto"] != TCP or row["src_packets"] > _HANDSHAKE)
-    return only != FAILED or has_failed(facts)
+    return only != FAILED_TRY or (has_failed(facts) and not verdict["is_retry"])
 
 
 @kernel(inline="always")

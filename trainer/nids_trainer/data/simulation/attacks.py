@@ -16,7 +16,7 @@ _SWEPT = ("login", "login", "login", "web", "odd", "odd", *SERVICES)
 _ODD_FLAGS = (("SH", "RSTR"), ("OTH", "RSTRH"), ("RSTOS0", "RSTRH"))  # FIN, ACK or no flags, RST
 
 # The kinds of each family. One that is listed twice is drawn twice as often.
-_SCANS = ("vertical", "vertical", "horizontal", "horizontal", "block")
+_SCANS = ("vertical", "vertical", "horizontal", "horizontal", "block", "internet")
 _FLOODS = ("spoofed", "spoofed", "single", "single", "botnet", "reflected", "reflected", "http")
 _GUESSED = (*["ssh"] * 4, *["text"] * 3, "windows", "windows", "database", "http", "directory")
 _BEACONS = (*["dead"] * 3, *["odd"] * 3, *["web", "dns", "inside"] * 2)
@@ -43,6 +43,8 @@ def scan(d: Draw, kind: str = "") -> np.ndarray:
     """Ports on a host, a port on many hosts, or both; from one probe in minutes to line rate."""
     inside, target_inside = _sides(d)
     shape = kind or d.pick(*_SCANS)
+    if shape == "internet":
+        return _internet_scan(d)
     gap = d.between(1e-5, 0.05) if d.chance(0.55) else d.between(0.05, 200)
     n = d.lasting() if d.chance(0.85) or gap > 0.05 else d.count(3000, 6000)
     width = {"vertical": n, "horizontal": d.pick(1, 1, 2, 3, 5), "block": d.count(4, n / 3)}[shape]
@@ -89,6 +91,19 @@ def scan(d: Draw, kind: str = "") -> np.ndarray:
         rows = join(rows[~unheard], again(rows[unheard], [d.between(0.1, 10)]))
     passes = d.pick(0, 0, 0, 1, 3) * (len(rows) < 1500)
     return again(rows, (n * gap + d.between(1, 4000)) * (1 + np.arange(passes)))
+
+
+def _internet_scan(d: Draw) -> np.ndarray:
+    """A worm or a mass scanner on the inside, which tries one port at addresses far and wide."""
+    n, crafted = d.lasting(100), d.chance(0.6)
+    port = d.port("odd", "odd", "odd", "login", "login", "web", "tls", "database")
+    # Through the operating system, on such a port, only its speed tells it from a peer.
+    slowest = 2 if crafted or port in _SERVICE_PORTS else 0.005
+    rows = d.flows(d.any_pace(n, d.between(1e-5, slowest)), d.host(True), d.hosts(n, False), port)
+    refused = d.some(n, d.pick(0, 0, 0.02, 0.1))
+    if crafted:
+        return d.knock(rows, refused, d.pick(40, 40, 44), d.pick(1, 1, 1, 2))
+    return join(d.dial(rows[refused], True), d.dial(rows[~refused], False))
 
 
 def flood(d: Draw, kind: str = "") -> np.ndarray:
@@ -167,7 +182,7 @@ def bruteforce(d: Draw, kind: str = "") -> np.ndarray:
     gap = wait / d.pick(1, 1, 4, 16) * d.between(1, 3)
     if service != "http" and d.chance(0.2 if inside else 0.55):
         gap = d.between(2, 25 if inside else 1200)
-    spray = service != "http" and d.chance(0.2)
+    spray = service != "http" and d.chance(0.2 if inside else 0.35)
     targets = d.rng.choice(d.hosts(d.count(4, 200) if spray else 1, target_inside), n)
     ts, guessers = d.any_pace(n, gap), np.full(n, d.host(inside))
     # A slow timer is a scheduled job's, unless it sends what a failed SSH login does from outside.
@@ -187,7 +202,9 @@ def bruteforce(d: Draw, kind: str = "") -> np.ndarray:
         1 if service in ("text", "database", "http", "directory") else d.pick(0, 8, 16)
     )  # ciphers pad
     guess = block * d.rng.integers(0, 12 if block == 1 else 3, n)
-    build = d.rng.lognormal(0, 0.5 * spray, 16)[targets % 16]  # each host answers in its own way
+    build = d.rng.lognormal(0, d.pick(0.1, 0.5, 0.8) * spray, 16)[
+        targets % 16
+    ]  # each host answers in its own way
     ends = (d.pick("SF", "SF", "SF", "RSTO", "RSTR"), "SF", "RSTO", "RSTR", "S1", "OTH")
     asked = d.between(*sent) * build + guess
     told = d.between(*received) * build + guess // 2 * (block == 1)
@@ -275,8 +292,8 @@ class Simulator(NamedTuple):
 
 # By family. A family that is not here is learnt only from labelled flows, if there are any.
 ATTACKS = {
-    "scan": Simulator(scan, 6, _SCANS, ports=("login", "odd", "web")),
-    "bruteforce": Simulator(bruteforce, 5, _GUESSED, ports=("login",)),
+    "scan": Simulator(scan, 7, _SCANS, ports=("login", "odd", "web")),
+    "bruteforce": Simulator(bruteforce, 6, _GUESSED, ports=("login",)),
     "flood": Simulator(flood, 5, _FLOODS, ports=("odd", "web")),
     "slow_dos": Simulator(slow_dos, 2),
     "web_attack": Simulator(web_attack, 3),

@@ -18,6 +18,12 @@ def write(folder, kind, form, rows):
     return str(write_log(Path(folder), kind, form, int(rows)))
 
 
+def write_real(folder, data, name, rows):
+    from benchmarks.real_logs import write_log
+
+    return str(write_log(Path(folder), Path(data), name, int(rows)))
+
+
 def write_notices(path, count):
     """Every notice is an incident of its own, which is the most work for the report."""
     from dataclasses import replace

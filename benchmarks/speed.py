@@ -1,8 +1,9 @@
-"""Measures everything in docs/speed.md on the same generated logs, and prints its tables.
+"""Measures everything in docs/speed.md, and prints its tables.
 
 \b
     python -m benchmarks.speed                      # the headline figures
     python -m benchmarks.speed --full               # every traffic kind in every format
+    python -m benchmarks.speed real                 # public logs; needs $NIDS_DATA
     python -m benchmarks.speed training             # fit and adapt; needs $NIDS_DATA
     python -m benchmarks.speed --update docs/speed.md
 """
@@ -18,10 +19,12 @@ from pathlib import Path
 
 import click
 
+from benchmarks import real_logs
 from benchmarks.process import installed, job, run
 
 KINDS, FORMATS = ("calm", "scan", "flood", "mix"), ("tsv", "json", "eve")
 NOTICES = 50_000
+AGAINST_ZAT = ("`scan`, flows/s", "zat, rows/s", "Times zat", "The same by CPU time")
 
 
 def table(titles, rows):
@@ -55,6 +58,17 @@ class Bench:
     def zat(self, kind):
         return self.median(job, "zat", self.log(kind, "tsv", self.rows))
 
+    def real(self):
+        rows = []
+        for name in real_logs.SETS:
+            log = job("write_real", self.folder, os.environ["NIDS_DATA"], name, self.rows).answer
+            zat = self.median(job, "zat", log)
+            scan = self.median(installed, "nids-plugin", "scan", log, "--model", self.model)
+            rates = (f"{self.rows / took.seconds:,.0f}" for took in (scan, zat))
+            ratios = zat.seconds / scan.seconds, zat.cpu_seconds / scan.cpu_seconds
+            rows.append([name, *rates, *(f"{x:.2f}" for x in ratios), f"{scan.peak_mb:.0f}"])
+        return f"{self.rows:,} rows.\n\n" + table(["Log", *AGAINST_ZAT, "Peak MB"], rows)
+
     def traffic(self):
         plain = job("plain", self.log("mix", "tsv", self.rows), self.model).answer
         rows = []
@@ -73,9 +87,8 @@ class Bench:
                         f"{scan.peak_mb:.0f}",
                     ]
                 )
-        titles = ["Traffic", "`scan`, flows/s", "zat, rows/s", "Times zat", "The same by CPU time"]
         return f"{self.rows:,} rows. The plain stack judges {plain:,.0f} flows/s.\n\n" + table(
-            [*titles, "Times the plain stack", "Peak MB"], rows
+            ["Traffic", *AGAINST_ZAT, "Times the plain stack", "Peak MB"], rows
         )
 
     def sizes(self):
@@ -156,7 +169,7 @@ SECTIONS = ("machine", "traffic", "sizes", "interfaces", "engines", "commands")
 
 
 @click.command(help=__doc__)
-@click.argument("sections", nargs=-1, type=click.Choice([*SECTIONS, "training"]))
+@click.argument("sections", nargs=-1, type=click.Choice([*SECTIONS, "real", "training"]))
 @click.option("--rows", default=2_000_000, show_default=True, help="Sizes go up to 5 times this.")
 @click.option("--model", default="conn", show_default=True)
 @click.option("--full", is_flag=True, help="Every traffic kind in every format.")

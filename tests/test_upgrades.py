@@ -10,6 +10,7 @@ import pytest
 
 from nids_plugin.api import scan_logs
 from nids_plugin.detector import Detector
+from nids_plugin.detector.allowlist import AllowList
 from nids_plugin.errors import NidsError
 from nids_plugin.features.maker import COLUMNS, FeatureMaker
 from nids_plugin.flows import Flows
@@ -94,6 +95,11 @@ def test_a_model_finds_what_it_found(tmp_path, kind):
     then = attacks(read_notices([FROZEN / "bundle-notice.log"], Problems()))
     assert len(then) == 4
     assert attacks(scan_logs([LOG], model=model).notices) == then
+
+
+def test_a_network_that_is_written_with_a_hosts_address_still_loads():
+    allow = AllowList.from_settings([{"src": "10.0.0.5/24", "reason": "the lab"}])
+    assert allow.covers("NIDS::Scan", ts=0, sources=["10.0.0.77"], targets=None, port=None)
 
 
 def test_a_settings_file_means_what_it_meant():

@@ -29,6 +29,7 @@ _NOTES = {
     for label, family in FAMILIES.items()
     for name in (label, family.note, family.note.removeprefix("NIDS::"))
 }
+_SHORTEST_PREFIX = {4: 8, 6: 32}  # that a site is given, by IP version
 
 
 @dataclass(frozen=True)
@@ -195,10 +196,14 @@ def _note(name: str) -> str:
 
 
 def _networks(items: list[str]) -> Networks:
-    """A slip such as /2 for /32 would mute a quarter of the Internet."""
+    """A slip such as /2 for /32 would mute a quarter of the Internet.
+
+    A host's address with the length of a real network, as in 10.0.0.5/24, is that network.
+    """
     for item in items:
         network, address = parse_network(item), item.partition("/")[0]
-        if parse_network(address).network_address != network.network_address:
+        is_its_start = parse_network(address).network_address == network.network_address
+        if not is_its_start and network.prefixlen < _SHORTEST_PREFIX[network.version]:
             raise ValueError(
                 f"'{item}' is neither one address nor the start of a network: write {address} "
                 f"for that host, or {network} for all {network.num_addresses:,} addresses"

@@ -63,7 +63,8 @@ class Rules:
 
     def host_name(self, address: str, vlan: int = 0, ts: float = math.inf) -> str | None:
         """An inside host's name: the latest, or the one that it had at the log's time `ts`."""
-        return self._host_names.get(address, vlan, ts)
+        # Zeek gives the VLAN in conn.log alone, so its names are all under none.
+        return self._host_names.get(address, vlan, ts) or self._host_names.get(address, 0, ts)
 
     def save(self) -> dict[str, Any]:
         """What `state` does not hold, as plain values."""

@@ -53,7 +53,7 @@ _CATALOGUE = (
         harm=2,
         keyed_by=CHANNEL,
         evidence=Evidence(
-            CHANNEL, enough=8, fades=8 * HOUR, share=0.4, wider=(SOURCE_AND_PORT,),
+            CHANNEL, enough=8, fades=8 * HOUR, share=0.3, wider=(SOURCE_AND_PORT,),
             only=TALKED,
         ),
         success="login",

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nids_plugin.flows import STATE
+from nids_plugin.flows import STATE, TCP, UDP
 from testkit.builders import START, beacon, calm, flood, flows, guessing, mix, scan, sweep
 from tests.plugin.detector.test_core import incidents, run
 
@@ -96,3 +96,15 @@ def test_a_session_that_outlasts_the_guessings_incident_is_told_too():
 def test_a_login_is_no_news_without_guessing_or_when_it_is_like_a_guess():
     assert run(session(0, 40_000)) == []
     assert [n.note for n in run(mix(guessing(), session(610, 3000)))] == ["NIDS::Brute_Force"]
+
+
+@pytest.mark.parametrize(
+    ("proto", "first_port", "is_scan"), [(UDP, 33434, False), (UDP, 2000, True), (TCP, 33434, True)]
+)
+def test_only_traceroutes_own_ports_are_no_probes(proto, first_port, is_scan):
+    ports = first_port + np.random.default_rng(0).permutation(100)
+    log = flows(
+        START + np.arange(100) * 0.01, "10.0.0.5", "10.0.0.9", "scan", "S0", proto=proto,
+        dst_port=ports, duration=0, src_packets=1, src_bytes=44, dst_packets=0, dst_bytes=0,
+    )  # fmt: skip
+    assert bool(run(log)) == is_scan

@@ -54,7 +54,7 @@ def test_a_local_cluster_writes_the_same_log_as_one_process(sensors):
     alone, shared = scan_command(*folders), scan_command(*folders, "--workers", "2")
     assert shared.exit_code == 0, shared.output
     assert shared.stdout == alone.stdout
-    assert all(f"\t{name}\n" in shared.stdout for name in sensors)
+    assert all(f"\t{name}\t" in shared.stdout for name in sensors)
 
 
 def test_a_worker_killed_part_way_loses_nothing(sensors, tmp_path):

@@ -9,6 +9,7 @@ from unittest import mock
 import pytest
 
 from nids_plugin.live import catalogue
+from nids_plugin.live import follower as follower_module
 from nids_plugin.live import place as place_module
 from nids_plugin.live.place import Place
 from testkit import builders, logs
@@ -65,6 +66,7 @@ def test_a_sensor_clock_that_was_once_a_year_fast_skips_nothing(
 
 def test_a_clock_set_back_into_days_long_read_is_reported(log, monkeypatch):
     monkeypatch.setattr(place_module, "REMEMBERED", 2)
+    monkeypatch.setattr(follower_module, "LINGER", 0)  # else the rotated files are all still open
     write(log, hour(0))
     follower = follow(log)
     for number in range(1, 12):

@@ -42,7 +42,8 @@ def test_an_interrupted_run_ends_as_an_unbroken_one(tmp_path, monkeypatch):
 
 def test_training_stops_early_and_keeps_its_best_epoch(tmp_path):
     contrary = replace(DATA.validation, labels=(DATA.validation.labels + 1) % 3)
-    network = training.train(task(epochs=30, patience=2), DATA.train, contrary, tmp_path / "a.npz")
+    patient = task(epochs=30, patience=2, worst_loss=0)
+    network = training.train(patient, DATA.train, contrary, tmp_path / "a.npz")
     losses = network.history["validation"]
     assert len(losses) == np.argmin(losses) + 3 < 30
     logits = network.logits(contrary).astype(float)

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from nids_plugin.features.maker import FeatureMaker
+from nids_plugin.model.bundle import load_bundle
 from nids_plugin.model.history import History
 from nids_plugin.model.windows import SIDE
 from nids_trainer.data import samples as sampling
@@ -21,7 +22,8 @@ def test_every_party_gives_flows_that_a_sensor_could_log(party):
     for seed in range(40):
         rows = party(Draw(seed))
         assert len(rows) and np.isfinite(rows["ts"]).all() and (rows["duration"] >= 0).all()
-        assert (rows["src_bytes"] >= 20 * rows["src_packets"]).all() and rows["src_packets"].all()
+        assert (rows["src_bytes"] >= 20 * rows["src_packets"]).all()
+        assert (rows["src_packets"] + rows["dst_packets"]).all()  # a sensor may lose one side
 
 
 def test_the_same_seed_gives_the_same_episode():
@@ -47,10 +49,10 @@ def test_the_trainer_sees_the_plugins_features_and_windows(monkeypatch):
     flows = mix(calm(900, seconds=60), guessing(80, seconds=60))
     part = sampling.samples(from_flows(flows), np.random.default_rng(0), 20, ["benign", *ATTACKS])
 
-    history = History(part.features.shape[1])
-    history.add(FeatureMaker()(flows), flows.uid)
+    history = History(load_bundle("conn").manifest)
+    history.add(FeatureMaker(columns=sampling.LEARNT_COLUMNS)(flows), flows.uid)
     number = {row.tobytes(): n for n, row in enumerate(history.features[: len(flows)])}
-    index = history.windows(np.array([number[row.tobytes()] for row in part.rows()]), False)
+    index = history.windows(np.array([number[row.tobytes()] for row in part.rows()]))
     assert len(part) > 300 and (index[:, SIDE + 1] >= 0).any()
     assert np.array_equal(index >= 0, part.index >= 0)
     assert np.array_equal(

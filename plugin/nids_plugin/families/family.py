@@ -32,8 +32,9 @@ CHANNEL = Scope(src=True, dst=True, port=True)
 # Kinds of flow. A FAILED_TRY is no retry. In one that TALKED, the source sent more than its half
 # of a handshake.
 ANY, FAILED_TRY, TALKED = range(3)
-# What `features.patterns` tells: a packet at each of many ports, or a torrent at one.
-NO_PATTERN, PROBING, HAMMERING = range(3)
+# What `features.patterns` tells: a packet at each of many ports, or a torrent at one, whose flows
+# may be bare.
+NO_PATTERN, PROBING, HAMMERING, BARE_HAMMERING = PATTERNS = range(4)
 
 
 class Evidence(NamedTuple):

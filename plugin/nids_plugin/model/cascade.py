@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from nids_plugin.families import FAMILIES, family_of
-from nids_plugin.families.family import HAMMERING, NO_PATTERN, PROBING
+from nids_plugin.families.family import BARE_HAMMERING, HAMMERING, NO_PATTERN, PATTERNS, PROBING
 from nids_plugin.model.bundle import Bundle
 from nids_plugin.model.engines.base import Engine
 from nids_plugin.model.windows import SIDE, STAGE1, gather
@@ -20,10 +20,13 @@ _EQUAL = 1e-6  # probabilities that differ by less are a tie
 
 def _by_pattern(patterns: list[int]) -> np.ndarray:
     """For a flow's pattern and the class that the model gave it, the class that it gets."""
-    labels = np.tile(np.arange(len(patterns)), (1 + max(PROBING, HAMMERING), 1))
+    labels = np.tile(np.arange(len(patterns)), (len(PATTERNS), 1))
     for own, other in ((PROBING, HAMMERING), (HAMMERING, PROBING)):
         if own in patterns:
             labels[own, np.array(patterns) == other] = patterns.index(own)
+    if HAMMERING in patterns:  # a class that is a flood already keeps its name
+        others = np.flatnonzero(np.array(patterns) != HAMMERING)[1:]  # the first is benign
+        labels[BARE_HAMMERING, others] = patterns.index(HAMMERING)
     return labels
 
 

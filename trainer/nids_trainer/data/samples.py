@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nids_plugin.families.family import NO_PATTERN
+from nids_plugin.families.family import BARE_HAMMERING, HAMMERING, NO_PATTERN
 from nids_plugin.features.column import log2p
 from nids_plugin.features.maker import COLUMNS, FeatureMaker
 from nids_plugin.features.patterns import patterns_of
@@ -33,6 +33,7 @@ def samples(log: Log, rng: np.random.Generator, each: int, classes: Sequence[str
     labels = log.labels_in(classes)
     usable = (labels != UNKNOWN) & (described.facts["repeat"] == 0)
     patterns = patterns_of(described.conn)
+    patterns[patterns == BARE_HAMMERING] = HAMMERING
     for label, name in enumerate(log.classes[1:], 1):
         training, pattern = record_of(name).training, record_of(name).pattern
         counts = described.conn[:, [COLUMNS.index(column) for column in training.shows_in]]

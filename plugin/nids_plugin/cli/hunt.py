@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import json
 import sys
 from typing import Any
@@ -11,7 +10,7 @@ import click
 
 from nids_plugin.cli import options
 from nids_plugin.cli.report import check_page_path
-from nids_plugin.cli.scan import scan_here, scan_sensor, sensors_of
+from nids_plugin.cli.sensors import results_of, scan_here, scanner, sensors_of
 from nids_plugin.errors import NidsError
 from nids_plugin.phrases import count
 
@@ -27,8 +26,8 @@ _TABLE_ROWS = 30
     type=click.IntRange(0),
     help=f"Leads to print; 0 for all. Default: {_TABLE_ROWS}, or all with --json.",
 )
-@click.option("--model", metavar="conn|flow|BUNDLE", help="Default: the one for the kind of log.")
-@click.option("--engine", metavar="auto|tensorrt|onnx", help="Default: TensorRT if there is a GPU.")
+@options.model
+@options.engine
 @options.local_nets
 @options.config
 def command(
@@ -59,18 +58,8 @@ def command(
     if html:
         check_page_path(html, [*logs, config])
     settings = load_settings(config, **flags)
-    scan = functools.partial(
-        scan_sensor,
-        model=None if settings.model == "conn" and not flags["model"] else settings.model,
-        engine=settings.engine,
-        local_nets=settings.local_nets,
-        allow=settings.allow,
-        leads=True,
-    )
-    scanned = scan_here(sensors_of(logs), scan)
-    results = [result for result, _ in scanned if result]
-    if not results:
-        raise NidsError("; ".join(str(e) for _, problems in scanned for e in problems.refused))
+    scanned = scan_here(sensors_of(logs), scanner(settings, flags["model"], leads=True))
+    results = results_of(scanned)
     complaints = [line for _, problems in scanned for line in problems.summary()]
     reviewed = review(
         [notice for result in results for notice in result.notices],

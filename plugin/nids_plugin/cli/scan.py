@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-import functools
 import os
-import re
 import sys
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO, cast
 
 import click
 
 from nids_plugin.cli import options
+from nids_plugin.cli.sensors import results_of, scan_here, scanner, sensors_of
 from nids_plugin.errors import NidsError, printable
 from nids_plugin.phrases import count
 
@@ -22,14 +21,11 @@ if TYPE_CHECKING:
     from nids_plugin.api import ScanResult
     from nids_plugin.readers import Problems
 
-# zeekctl's 2026-03-01, and its link to the logs that are being written.
-_DAY_FOLDER = re.compile(r"\d{4}-\d\d-\d\d|(19|20)\d\d[01]\d[0-3]\d|current")
-
 
 @click.command("scan")
 @options.logs
-@click.option("--model", metavar="conn|flow|BUNDLE", help="Default: the one for the kind of log.")
-@click.option("--engine", metavar="auto|tensorrt|onnx", help="Default: TensorRT if there is a GPU.")
+@options.model
+@options.engine
 @click.option("--json", "as_json", is_flag=True, help="Write JSON lines instead of Zeek's TSV.")
 @click.option("--out", type=click.Path(dir_okay=False), default="-", help="Default: stdout.")
 @click.option("--workers", type=click.IntRange(1), help="Scan sensors on a local Dask cluster.")
@@ -61,13 +57,7 @@ def command(
 
     began, settings, sensors = time.monotonic(), load_settings(config, **flags), sensors_of(logs)
     _check_out(out, logs, config)
-    scan = functools.partial(
-        scan_sensor,
-        model=None if settings.model == "conn" and not flags["model"] else settings.model,
-        engine=settings.engine,
-        local_nets=settings.local_nets,
-        allow=settings.allow,
-    )
+    scan = scanner(settings, flags["model"])
     if workers or scheduler:
         from nids_plugin.cluster import scan_sensors
 
@@ -75,10 +65,8 @@ def command(
     else:
         scanned = scan_here(sensors, scan)
 
-    results = [result for result, _ in scanned if result]
+    results = results_of(scanned)
     complaints = [line for _, lines in scanned for line in lines.summary()]
-    if not results:
-        raise NidsError("; ".join(str(e) for _, problems in scanned for e in problems.refused))
     with click.open_file(out, "w", atomic=out != "-" and not Path(out).is_char_device()) as stream:
         notices = (notice for result in results for notice in result.notices)
         coverage = [result.coverage for result in results if result.coverage]
@@ -89,27 +77,6 @@ def command(
         click.echo(line, err=True)
     if any(problems.refused for _, problems in scanned):
         sys.exit(1)
-
-
-def sensors_of(logs: Sequence[str]) -> dict[str | None, list[str]]:
-    """Folders by name, or by path where two have one name; loose files under None.
-
-    The folders of single days belong to the sensor whose folder holds them.
-    """
-    homes: dict[str, list[str]] = {}
-    for folder in dict.fromkeys(os.path.abspath(log) for log in logs if os.path.isdir(log)):
-        home = folder
-        while _DAY_FOLDER.fullmatch(os.path.basename(home)):
-            home = os.path.dirname(home)
-        homes.setdefault(home, []).append(folder)
-    names = [os.path.basename(home) for home in homes]
-    sensors: dict[str | None, list[str]] = {
-        name if names.count(name) == 1 else home: folders
-        for name, (home, folders) in zip(names, homes.items(), strict=True)
-    }
-    if files := [log for log in logs if not os.path.isdir(log)]:
-        sensors[None] = files
-    return sensors
 
 
 def _check_out(out: str, logs: Sequence[str], config: str | None) -> None:
@@ -134,30 +101,6 @@ def _check_out(out: str, logs: Sequence[str], config: str | None) -> None:
 
 def _is_same_file(one: str, other: str) -> bool:
     return os.path.exists(other) and os.path.samefile(one, other)
-
-
-def scan_sensor(
-    sensor: str | None, paths: Sequence[str], **settings: Any
-) -> tuple[ScanResult | None, Problems]:
-    """One sensor's bad files do not cost the others their notices."""
-    from nids_plugin.api import scan_logs
-    from nids_plugin.readers import Problems
-
-    problems = Problems()
-    try:
-        return scan_logs(paths, sensor=sensor, problems=problems, **settings), problems
-    except NidsError as error:
-        problems.refused = [str(error)]
-        return None, problems
-
-
-def scan_here(sensors: dict[str | None, list[str]], scan: Callable[..., Any]) -> list[Any]:
-    if not sys.stderr.isatty():
-        return [scan(name, paths) for name, paths in sensors.items()]
-    from tqdm import tqdm
-
-    with tqdm(desc="Reading", unit="B", unit_scale=True, leave=False, delay=1) as bar:
-        return [scan(name, paths, progress=bar.update) for name, paths in sensors.items()]
 
 
 def _logs_read(scanned: Sequence[tuple[ScanResult | None, Problems]]) -> str:

@@ -29,10 +29,11 @@ FACTS = np.dtype(
 PORT_BITS = 16
 PORT_MASK = (1 << PORT_BITS) - 1
 FIRST_HIGH_PORT = 1024
+HANDSHAKE = 2  # packets from the source: with no more, it has said nothing
 BARE_PACKET = 80  # bytes, at most, in one with no data: IPv6 and TCP with options
 
 _S0, _SF, _REJ, _OTH = STATE["S0"], STATE["SF"], STATE["REJ"], STATE["OTH"]
-_RSTO, _RSTR, _RSTRH, _S1 = STATE["RSTO"], STATE["RSTR"], STATE["RSTRH"], STATE["S1"]
+_RSTR, _RSTRH, _S1 = STATE["RSTR"], STATE["RSTRH"], STATE["S1"]
 _S2, _S3 = STATE["S2"], STATE["S3"]
 _ICMP_REQUESTS = (8, 13, 15, 17, 128, 135)
 

@@ -6,13 +6,12 @@ import numpy as np
 
 from nids_plugin.families.family import BARE_HAMMERING, HAMMERING, NO_PATTERN, PROBING
 from nids_plugin.features.column import SPREAD_STEPS, log2p
-from nids_plugin.features.facts import BARE_PACKET
+from nids_plugin.features.facts import BARE_PACKET, HANDSHAKE
 from nids_plugin.features.maker import COLUMNS
 
 _MANY_PORTS = 15  # between two hosts, in two minutes
 _RETRIES = 8  # a port that gets more in that time is not merely probed
 _TORRENT = 100  # flows in two seconds
-_HANDSHAKE = 2.5  # packets from the source: with fewer, it has said nothing
 _FEWER_SOURCES = 3  # doublings: the target has an eighth as many sources as this one tried ports
 _MIXED_SIZES = 0.25  # doublings, by which the flows to the target vary
 
@@ -35,5 +34,5 @@ def patterns_of(conn: np.ndarray) -> np.ndarray:
         alone = column("dst.sources_mid") < column("pair.ports_mid") - _FEWER_SOURCES
         probing &= alone | (column("dst.size_spread") > log2p(_MIXED_SIZES * SPREAD_STEPS))
     hammering = column("channel.flows_fast") > log2p(_TORRENT)
-    bare = hammering & (column("src_packets") < log2p(_HANDSHAKE))
+    bare = hammering & (column("src_packets") < log2p(HANDSHAKE + 0.5))  # clear of rounding
     return np.select([probing, bare, hammering], [PROBING, BARE_HAMMERING, HAMMERING], NO_PATTERN)

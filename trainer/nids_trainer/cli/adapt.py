@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from nids_plugin.cli import options
-from nids_plugin.cli.scan import sensors_of
+from nids_plugin.cli.sensors import sensors_of
 from nids_plugin.errors import NidsError, printable
 from nids_plugin.phrases import count
 from nids_trainer.cli.options import epochs_option, say, seed_option

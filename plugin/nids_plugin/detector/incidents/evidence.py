@@ -18,7 +18,7 @@ from nids_plugin.families import BY_NUMBER
 from nids_plugin.families.family import FAILED_TRY, TALKED
 from nids_plugin.features.column import log2p
 from nids_plugin.features.context import fade, worth_of
-from nids_plugin.features.facts import FACTS, has_failed, key_of
+from nids_plugin.features.facts import FACTS, HANDSHAKE, has_failed, key_of
 from nids_plugin.features.slots import ABSENT, claim, find, mix, new_buckets, set_worth
 from nids_plugin.flows import ROW, TCP, UDP
 from nids_plugin.kernels import kernel
@@ -37,7 +37,6 @@ _FEW_VICTIMS = 8  # an incident with no more is no sweep, and each further victi
 # A login that works carries twice the bytes of the largest guess, and more than several tries in
 # one connection add. Its guesser may come back for it the next day.
 _LOGIN_TIMES, _LOGIN_BYTES, _LOGIN_WITHIN = 2, 12_000, DAY
-_HANDSHAKE = 2  # packets from the source
 _TRACEROUTE_FIRST, _TRACEROUTE_LAST = 33434, 33534  # UDP ports; it takes the next for each packet
 _FADED_AWAY = 1 / 16  # of one flow's evidence
 
@@ -209,7 +208,7 @@ def _add(cases: Cases, counts: Tallies, ring: Ring, rules: np.ndarray, number: i
 @kernel(inline="always")
 def _is_evidence(row: np.void, facts: np.void, verdict: np.void, only: int) -> bool:
     if only == TALKED:
-        return not has_failed(facts) and (row["proto"] != TCP or row["src_packets"] > _HANDSHAKE)
+        return not has_failed(facts) and (row["proto"] != TCP or row["src_packets"] > HANDSHAKE)
     if only == FAILED_TRY:
         traces = row["proto"] == UDP and _TRACEROUTE_FIRST <= row["dst_port"] <= _TRACEROUTE_LAST
         return has_failed(facts) and not verdict["is_retry"] and not traces
